@@ -1,0 +1,1 @@
+"""Lightning callbacks that watch or save a training run."""

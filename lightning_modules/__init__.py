@@ -1,0 +1,1 @@
+"""The three kinds of training: supervised, reward model and reward feedback."""

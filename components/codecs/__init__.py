@@ -1,0 +1,1 @@
+"""The frozen encoders: pixels to latents and back, and prompts to vectors."""

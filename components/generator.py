@@ -1,0 +1,51 @@
+"""A whole video model: transformers, frozen encoders and a sampler."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from components.clip import Clip
+from components.conditioner import Conditioner
+from components.conditions import Conditions
+from components.flow import seeded_noise
+from components.inputs import Collator, Inputs
+from components.sampling import Experts, Sampler
+from components.wan.transformer import WanTransformer
+
+
+@dataclass(frozen=True)
+class Generator:
+    transformers: Sequence[WanTransformer]  # one, or the high-noise expert and then the low-noise one
+    conditioner: Conditioner
+    collator: Collator
+    sampler: Sampler
+    boundary: float = 0.0
+
+    @property
+    def experts(self) -> Experts:
+        return Experts(self.transformers, self.boundary)
+
+    @property
+    def device(self) -> torch.device:
+        return self.transformers[0].patch_embedding.weight.device
+
+    def conditions(self, inputs: Inputs) -> Conditions:
+        return self.conditioner(inputs.to(self.device), self.transformers[0].injection)
+
+    @torch.no_grad()
+    def negative_text(self, batch: int) -> Tensor:
+        return self.conditioner.text_encoder([self.sampler.negative_prompt]).to(self.device).expand(batch, -1, -1)
+
+    def __call__(
+        self, clips: Sequence[Clip], seeds: Sequence[int], on_step: Callable[[], object] = lambda: None
+    ) -> list[Tensor]:
+        """A uint8 video [T, 3, height, width] for each clip. It depends on that clip and its seed alone."""
+        conditions = self.conditions(self.collator(clips, seeds))
+        noise = seeded_noise(seeds, conditions.frames.tolist(), conditions.boxes)
+        latents = self.sampler(self.experts, noise, conditions, self.negative_text(len(clips)), on_step)
+        if not latents.isfinite().all():
+            raise FloatingPointError(f"sampling gave non-finite latents for {', '.join(clip.id for clip in clips)}")
+        videos = self.conditioner.decode_video(latents).cpu()
+        return [video[: clip.format.frames] for video, clip in zip(videos, clips, strict=True)]

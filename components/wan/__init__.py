@@ -1,0 +1,1 @@
+"""The Wan video transformer, over streams of video, track and reference tokens."""

@@ -1,0 +1,16 @@
+# A Wan transformer small enough for a laptop. With no weights to start from, it gets a pre-training stage.
+source: null
+boundary: null
+embedding_std: 1.0
+shape:
+  width: 128
+  ffn_width: 256
+  heads: 4
+  depth: 4
+  channels: 48
+  text_width: 64
+  text_length: 16
+  time_width: 64
+  prediction: clean
+codec: {name: pixel, frame_stride: 4, pixel_stride: 2, gain: 2.0}
+text_encoder: {name: words, width: '${..shape.text_width}', length: '${..shape.text_length}'}

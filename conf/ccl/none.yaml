@@ -1,0 +1,2 @@
+# No Cross-Pair Consistent Loss.
+_target_: components.ccl.NoCCL

@@ -1,0 +1,2 @@
+# Hierarchical injection as the released DreamVideo-Omni checkpoint has it.
+_target_: components.injection.ReleasedHierarchical

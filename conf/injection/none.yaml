@@ -1,0 +1,2 @@
+# The model takes no boxes.
+_target_: components.injection.NoInjection

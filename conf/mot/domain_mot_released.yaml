@@ -1,0 +1,2 @@
+# Domain-MoT as the released DomainShuttle checkpoint has it.
+_target_: components.mot.ReleasedDomainMoT

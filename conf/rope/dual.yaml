@@ -1,0 +1,2 @@
+# Video-Reference DualRoPE (DomainShuttle, Eq. 5).
+_target_: components.rope.DualRoPE

@@ -1,0 +1,2 @@
+# Wan's umT5-XXL encoder.
+_target_: components.codecs.umt5.UMT5

@@ -1,0 +1,2 @@
+# A fixed vector per word. It has no weights.
+_target_: components.codecs.weightless.WordEncoder

@@ -1,0 +1,1 @@
+"""Models as users hold them: their description, their folders, and the two releases."""

@@ -1,0 +1,11 @@
+"""Sizes past which input is refused at once, where it would otherwise exhaust time or memory."""
+
+MAX_FILE_BYTES = 2**29  # of a scene file
+MAX_IMAGE_PIXELS = 80_000_000  # of an image, a mask or a video frame
+MAX_SOURCE_FRAMES = 1_000_000
+MAX_CLIP_FRAMES = 10_000
+MAX_CLIP_PIXELS = 2_000_000_000  # frames x height x width
+MAX_SUBJECTS = 64
+MAX_REFERENCES = 256  # of a subject, over all its sets
+MAX_TRACKS = 16_384  # of a scene
+MAX_COORDINATE = 1_000_000

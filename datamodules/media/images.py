@@ -1,0 +1,92 @@
+"""Still images, whatever their mode and orientation on disk."""
+
+import struct
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image, ImageOps, UnidentifiedImageError
+from torch import Tensor
+
+from components.errors import InputError
+from datamodules.limits import MAX_IMAGE_PIXELS
+from datamodules.reading import reading
+
+# Pillow also claims MPEG files, which it cannot decode, and EPS files, for which it starts another program.
+FORMATS = ("PNG", "JPEG", "WEBP", "AVIF", "GIF", "BMP", "TIFF", "PPM", "JPEG2000")
+
+
+def check_pixels(width: int, height: int) -> None:
+    if width * height > MAX_IMAGE_PIXELS:
+        raise InputError(f"is {width}x{height}; the limit is {MAX_IMAGE_PIXELS:,} pixels")
+
+
+def read_image(path: Path) -> Image.Image:
+    """The upright image as RGBA. Its colour is composited on white, so nothing under alpha 0 survives."""
+    with _opened(path) as image:
+        if image is None:
+            raise InputError(f"is not an image in one of the formats {', '.join(FORMATS)}")
+        return on_white(_rgba(ImageOps.exif_transpose(image)))
+
+
+def read_labels(path: Path) -> np.ndarray:
+    """A mask image as uint8 [h, w, 3], black wherever it is transparent. Small 16-bit labels stay above zero."""
+    with _opened(path) as image:
+        if image is None:
+            raise InputError("is not an image")
+        image = ImageOps.exif_transpose(image)
+        if image.mode.startswith("I"):
+            image = Image.fromarray(np.asarray(image).clip(0, 255).astype(np.uint8))
+        pixels = np.asarray(image.convert("RGBA"))
+        return pixels[..., :3] * (pixels[..., 3:] > 127)
+
+
+def is_still(path: Path) -> bool:
+    """Whether the file is one image. Phones put previews and depth maps in a JPEG, which make it no animation."""
+    with _opened(path) as image:
+        return image is not None and not (image.format in ("GIF", "PNG") and getattr(image, "is_animated", False))
+
+
+def on_white(rgba: Image.Image) -> Image.Image:
+    flat = Image.alpha_composite(Image.new("RGBA", rgba.size, "white"), rgba)
+    flat.putalpha(rgba.getchannel("A"))
+    return flat
+
+
+def from_image(image: Image.Image) -> Tensor:
+    """uint8 [channels, h, w]."""
+    return torch.from_numpy(np.array(image)).permute(2, 0, 1).contiguous()
+
+
+def to_image(pixels: Tensor) -> Image.Image:
+    """The colour channels of uint8 [3 or 4, h, w]."""
+    return Image.fromarray(pixels[:3].permute(1, 2, 0).contiguous().cpu().numpy())
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image | None]:
+    failures = (ValueError, SyntaxError, EOFError, struct.error, Image.DecompressionBombError)
+    with reading(path, "an image", *failures), path.open("rb") as file, warnings.catch_warnings():
+        warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # our own limit is lower
+        Image.init()
+        try:
+            image = Image.open(file, formats=[name for name in FORMATS if name in Image.OPEN])
+        except UnidentifiedImageError:
+            yield None
+        else:
+            check_pixels(*image.size)
+            yield image
+
+
+def _rgba(image: Image.Image) -> Image.Image:
+    """Pillow's own conversion clips 16-bit and floating-point grey, where it should scale them."""
+    if not image.mode.startswith(("I", "F")):
+        return image.convert("RGBA")
+    values = np.nan_to_num(np.asarray(image))
+    white = 65535 if image.mode != "F" else 1 if values.max() <= 1 else 255
+    grey = (values * (255 / white)).round().clip(0, 255)
+    alpha = np.where(values == image.info.get("transparency"), 0, 255)
+    return Image.fromarray(np.stack([grey, grey, grey, alpha], axis=-1).astype(np.uint8))

@@ -1,0 +1,36 @@
+"""Turning a failure to read a file into one line that says where it happened."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from components.errors import InputError
+
+
+def one_line(text: object) -> str:
+    """Escape line breaks and other control characters, which file names and field names can hold."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
+
+
+@contextmanager
+def located(where: object) -> Iterator[None]:
+    """Put `where` in front of any InputError, so that inner code need only name the cause."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(one_line(f"{where}: {error}")) from None
+
+
+@contextmanager
+def reading(path: Path, kind: str, *failures: type[Exception]) -> Iterator[None]:
+    """Report a missing file, and a library's `failures` to read it as `kind`, under the file's name."""
+    with located(path):
+        try:
+            if not path.is_file():
+                raise InputError(f"is not a file; expected {kind}" if path.exists() else "no such file")
+            yield
+        except InputError:
+            raise
+        except (OSError, *failures) as error:
+            reason = getattr(error, "strerror", None) or error
+            raise InputError(f"cannot be read as {kind} ({reason})") from None

@@ -24,6 +24,7 @@ def located(where: object) -> Iterator[None]:
 @contextmanager
 def reading(path: Path, kind: str, *failures: type[Exception]) -> Iterator[None]:
     """Report a missing file, and a library's `failures` to read it as `kind`, under the file's name."""
+    expected: tuple[type[Exception], ...] = (OSError, *failures)
     with located(path):
         try:
             if not path.is_file():
@@ -31,6 +32,6 @@ def reading(path: Path, kind: str, *failures: type[Exception]) -> Iterator[None]
             yield
         except InputError:
             raise
-        except (OSError, *failures) as error:
+        except expected as error:
             reason = getattr(error, "strerror", None) or error
             raise InputError(f"cannot be read as {kind} ({reason})") from None

@@ -127,7 +127,8 @@ def _probe(path: Path, version: tuple[int, ...]) -> Video:
 
 def _scan(container: InputContainer, stream: av.VideoStream) -> tuple[av.VideoFrame, list[int | None]]:
     """The first frame, and the presentation time of every packet that is shown."""
-    first, ticks = None, []
+    first = None
+    ticks: list[int | None] = []
     for packet in container.demux(stream):
         if packet.is_corrupt:
             raise InputError(f"is damaged or cut short at frame {len(ticks)}")

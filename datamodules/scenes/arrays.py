@@ -15,6 +15,8 @@ from datamodules.reading import located, reading
 
 MAX_VALUES = 2**27  # of boxes or tracks, which are read whole
 AXIS_LIMITS = {"frames": MAX_SOURCE_FRAMES, "tracks": MAX_TRACKS}
+# What NumPy and zipfile raise on a damaged file.
+DAMAGE = (ValueError, EOFError, MemoryError, RuntimeError, SyntaxError, TokenError, zipfile.BadZipFile, zlib.error)
 
 
 def read_array(path: Path, *axes: str | int) -> np.ndarray:
@@ -22,8 +24,7 @@ def read_array(path: Path, *axes: str | int) -> np.ndarray:
 
     A .npy file is mapped, so only the frames that are used are read. A .npz file must hold one array.
     """
-    failures = (ValueError, EOFError, MemoryError, SyntaxError, TokenError, zipfile.BadZipFile, zlib.error)
-    with reading(path, "a NumPy array", *failures):
+    with reading(path, "a NumPy array", *DAMAGE):
         array = _load(path)
         if array.dtype.kind not in "biuf":
             raise InputError(f"must hold numbers, not {array.dtype}")

@@ -13,6 +13,10 @@ from datamodules.reading import located, reading
 
 LINES, JSON, YAML = (".jsonl", ".ndjson"), (".json",), (".yaml", ".yml")
 NULL, MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
+YAML_HINTS = {
+    "mapping values": "; put a plain space after each key's colon, and quotes around text that holds ': '",
+    r"'\t'": "; indent with spaces, not tabs",
+}
 
 
 class TextLoader(yaml.SafeLoader):
@@ -67,7 +71,8 @@ def _json(text: str, hint: str = "") -> Any:
         place = f"line {error.lineno}, column {error.colno}" if "\n" in text else f"column {error.colno}"
         if error.msg == "Extra data" and not hint:
             hint = "; a file with one scene on each line must be named .jsonl"
-        raise InputError(f"{place}: not valid JSON ({error.msg}){hint}") from None
+        near = text[max(0, error.pos - 12) : error.pos + 12].strip()
+        raise InputError(f"{place}: not valid JSON near {near!r} ({error.msg}){hint}") from None
     except InputError:
         raise
     except ValueError as error:
@@ -88,7 +93,7 @@ def _yaml(text: str) -> Any:
         documents = [document for document in yaml.load_all(text, TextLoader) if document is not None]
     except yaml.MarkedYAMLError as error:
         place = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        hint = "; put text that holds ': ' in quotes" if "mapping values" in str(error.problem) else ""
+        hint = "".join(advice for symptom, advice in YAML_HINTS.items() if symptom in str(error.problem))
         raise InputError(f"{place}not valid YAML ({error.problem}){hint}") from None
     except InputError:
         raise

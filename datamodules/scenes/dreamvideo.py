@@ -1,5 +1,6 @@
 """The DreamVideo-Omni release's case folders, as scenes."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -58,6 +59,7 @@ class Paths(Part):
 
 class Case(Part):
     caption: str
+    mode: str | None = None
     width: Side | None = None
     height: Side | None = None
     paths: Paths = Field(default_factory=Paths)
@@ -77,7 +79,7 @@ def convert(record: dict[str, Any], folder: Path) -> dict[str, Any]:
     if (case.width is None) != (case.height is None):
         raise InputError("width and height: give both or neither")
     size = (case.width, case.height) if case.width and case.height else None
-    references, boxes_by_id = _references(case), _boxes(case.frames_info or [])
+    references, boxes_by_id = _references(case, folder), _boxes(case.frames_info or [])
     ids = sorted({*references, *boxes_by_id}, key=_numerically) or [
         str(n) for n in range(len(case.obj_track_idx or []))
     ]
@@ -115,9 +117,9 @@ def _numerically(name: str) -> tuple[float, str]:
     return (float(name) if name.removeprefix("-").isdecimal() else np.inf, name)
 
 
-def _references(case: Case) -> dict[str, list[Path]]:
+def _references(case: Case, folder: Path) -> dict[str, list[Path]]:
     """Each subject's images, the earliest first: the release generates with that one alone."""
-    entries = case.paths.ref_imgs or []
+    entries = case.paths.ref_imgs or (_unlisted_references(folder) if case.mode == "multiple_object" else [])
     unnamed = [n for n, entry in enumerate(entries) if entry.obj_id is None]
     if unnamed and (len(unnamed) < len(entries) or any(frame.bboxes for frame in case.frames_info or [])):
         raise InputError(f"paths.ref_imgs[{unnamed[0]}].obj_id: is required when boxes or other references have one")
@@ -125,6 +127,12 @@ def _references(case: Case) -> dict[str, list[Path]]:
     for position, entry in sorted(enumerate(entries), key=lambda pair: pair[1].frame_idx):
         references.setdefault(str(position) if entry.obj_id is None else entry.obj_id, []).append(entry.path)
     return references
+
+
+def _unlisted_references(folder: Path) -> list[Reference]:
+    files = sorted(folder.glob("reference_images/*.png"))
+    named = [(file, re.fullmatch(r"ref_0*(\d+)_.+_frame_(\d+)", file.stem)) for file in files]
+    return [Reference(path=file, obj_id=name[1], frame_idx=int(name[2])) for file, name in named if name]
 
 
 def _boxes(frames: list[Frame]) -> dict[str, BoxKeys]:

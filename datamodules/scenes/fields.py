@@ -41,13 +41,13 @@ def _domain(value: str) -> str:
     return value.strip().lower()
 
 
-def _path(value: Any, info: ValidationInfo) -> Path:
+def _path(value: Any, info: ValidationInfo) -> str:
     if not isinstance(value, str | os.PathLike) or not str(value).strip() or "\0" in str(value):
         raise ValueError("must be the path of a file")
     if "://" in str(value):
         raise ValueError(f"{value} is an address; download the file and give its path")
     folder = (info.context or {}).get("folder", Path())
-    return (folder / os.path.expanduser(value)).absolute()  # noqa: PTH111 (Path.expanduser raises on "~name.png")
+    return str((folder / os.path.expanduser(value)).absolute())  # noqa: PTH111 (Path's raises on "~name.png")
 
 
 def _not_boolean(value: Any) -> Any:

@@ -56,7 +56,7 @@ def mask_files(folder: Path) -> list[Path]:
 
 def select(labels: np.ndarray, colour: tuple[int, int, int] | None) -> np.ndarray:
     """The pixels of [h, w, 3] that have `colour`, or with no colour all that are not black."""
-    painted = labels.any(axis=-1)
+    painted = np.asarray(labels.any(axis=-1))
     if colour is None:
         return painted
     return painted & (np.abs(labels.astype(np.int16) - np.array(colour, np.int16)) < COLOUR_TOLERANCE).all(axis=-1)

@@ -38,6 +38,6 @@ def validated(model: type[Model], record: Any, folder: Path) -> Model:
 
 
 def unknown_field(name: object, known: Collection[str]) -> str:
-    close = get_close_matches(str(name).strip().lower(), known, n=1)
+    close = get_close_matches(str(name).strip().lower(), known, n=1, cutoff=0.7)
     hint = f"did you mean {close[0]!r}?" if close else f"the fields are {', '.join(known)}"
     return f"unknown field {name!r}; {hint}"

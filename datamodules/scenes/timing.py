@@ -8,7 +8,7 @@ import numpy as np
 from components.errors import InputError
 from components.geometry import ClipFormat, Geometry
 
-SLACK = 1e-3  # seconds; some containers round timestamps to milliseconds
+SLACK = 2e-3  # seconds; some containers round timestamps to milliseconds
 
 
 @dataclass(frozen=True)
@@ -24,9 +24,10 @@ class Window:
         if len(times) == 1:
             return cls(np.zeros(1, int), times)
         duration = times[-1] + (times[-1] - times[-2])
-        available = max(1, int(np.ceil((duration - SLACK) * format.fps)))
+        slack = min(SLACK, duration / len(times) / 4)
+        available = max(1, int(np.ceil((duration - slack) * format.fps)))
         offsets = np.arange(geometry.usable_frames(min(format.frames, available))) / format.fps
-        openings = np.count_nonzero(times <= times[-1] - (format.frames - 1) / format.fps + SLACK)
+        openings = np.count_nonzero(times <= times[-1] - (format.frames - 1) / format.fps + slack)
         wanted = times[int(start * openings)] + offsets
         midpoints = (times[1:] + times[:-1]) / 2
         return cls(np.searchsorted(midpoints, wanted - 1e-9), times)

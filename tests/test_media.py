@@ -1,0 +1,148 @@
+"""Images and videos come in upright and in the right colours, and go out as a browser expects them."""
+
+from fractions import Fraction
+
+import av
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from components.errors import InputError
+from datamodules.media import open_source, read_image, read_video, video_comment, write_video
+from datamodules.media.sources import read_frames
+from tests.footage import noise, numbered_frames, save_video
+
+COLOURS = [(255, 0, 0), (0, 255, 0), (0, 0, 255), (200, 150, 40), (0, 0, 0), (255, 255, 255)]
+
+
+def as_array(video):
+    return video.permute(0, 2, 3, 1).numpy()
+
+
+def flat_frames(side=32):
+    return torch.tensor(COLOURS, dtype=torch.uint8)[:, :, None, None].expand(-1, -1, side, side)
+
+
+@pytest.mark.parametrize(
+    ("orientation", "store"),
+    [(2, np.fliplr), (3, lambda a: np.rot90(a, 2)), (6, np.rot90), (8, lambda a: np.rot90(a, 3))],
+)
+def test_exif_orientation_is_applied(tmp_path, orientation, store):
+    upright, exif = noise(6, 10, 3), Image.Exif()
+    exif[0x0112] = orientation
+    Image.fromarray(store(upright)).save(tmp_path / "photo.png", exif=exif)
+    assert np.array_equal(np.asarray(read_image(tmp_path / "photo.png"))[..., :3], upright)
+
+
+def test_colour_under_zero_alpha_is_lost_and_the_rest_is_on_white(tmp_path):
+    for name, hidden in (("a.png", (0, 0, 0, 0)), ("b.png", (9, 200, 30, 0))):
+        Image.fromarray(np.array([[hidden, (10, 20, 30, 255), (0, 0, 0, 51)]], np.uint8)).save(tmp_path / name)
+        pixels = np.asarray(read_image(tmp_path / name)).tolist()
+        assert pixels == [[[255, 255, 255, 0], [10, 20, 30, 255], [204, 204, 204, 51]]]
+
+
+@pytest.mark.parametrize(
+    ("name", "mode", "value", "options", "expected"),
+    [
+        ("a.png", "I;16", 128 * 257, {}, (128, 128, 128, 255)),
+        ("a.png", "I;16", 300, {"transparency": 300}, (255, 255, 255, 0)),
+        ("a.png", "LA", (0, 51), {}, (204, 204, 204, 51)),
+        ("a.png", "P", (1, 2, 3), {}, (1, 2, 3, 255)),
+        ("a.png", "P", (1, 2, 3), {"transparency": 0}, (255, 255, 255, 0)),
+        ("a.png", "1", 1, {}, (255, 255, 255, 255)),
+        ("a.jpg", "CMYK", (0, 255, 255, 0), {}, (255, 0, 0, 255)),
+        ("a.tif", "F", 0.2, {}, (51, 51, 51, 255)),
+    ],
+)
+def test_image_modes(tmp_path, name, mode, value, options, expected):
+    Image.new(mode, (8, 8), value).save(tmp_path / name, **options)
+    assert read_image(tmp_path / name).getpixel((3, 3)) == expected
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize("quarters", range(4))
+def test_rotation_flag_gives_the_upright_frames(tmp_path, quarters, mirrored):
+    """The flag is an anticlockwise turn, followed by the mirroring."""
+    upright = noise(2, 16, 32, 3)
+    stored = np.rot90(upright[:, :, ::-1] if mirrored else upright, -quarters, axes=(1, 2))
+    path = save_video(tmp_path / "a.mp4", stored, setup=lambda s: s.set_display_rotation(90 * quarters, hflip=mirrored))
+    assert np.array_equal(as_array(read_video(path)), upright)
+
+
+def test_wide_pixels_become_square(tmp_path):
+    def widen(stream):
+        stream.codec_context.sample_aspect_ratio = Fraction(2)
+
+    assert read_video(save_video(tmp_path / "a.mp4", numbered_frames(2), setup=widen)).shape == (2, 3, 32, 64)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "codec"),
+    [("mp4", "libx264"), ("mkv", "libx264"), ("ts", "libx264"), ("h264", "libx264"), ("avi", "mpeg4")],
+)
+def test_seeking_finds_the_same_frames_in_every_container(tmp_path, suffix, codec):
+    path = save_video(tmp_path / f"a.{suffix}", numbered_frames(40), 25, codec=codec, options={"g": "12", "bf": "2"})
+    source, everything = open_source(path), read_video(path)
+    assert source.times == pytest.approx(np.arange(40) / 25)
+    assert everything.float().mean((1, 2, 3)).tolist() == pytest.approx(range(0, 160, 4), abs=3)
+    for indices in ([1, 2], [11, 11, 13], [23, 30], [39]):
+        assert torch.equal(read_frames(source, indices, (32, 32)), everything[indices])
+
+
+def test_full_range_video_keeps_its_levels(tmp_path):
+    with av.open(str(tmp_path / "a.mkv"), "w") as container:
+        stream = container.add_stream("ffv1", 16, width=16, height=16, pix_fmt="yuv420p", color_range=2)
+        planes = np.concatenate([np.full((16, 16), 16, np.uint8), np.full((8, 16), 128, np.uint8)])
+        frame = av.VideoFrame.from_ndarray(planes, format="yuv420p")
+        frame.color_range = 2
+        container.mux([*stream.encode(frame), *stream.encode(None)])
+    assert read_video(tmp_path / "a.mkv").unique().tolist() == [16]
+
+
+def test_an_animated_gif_is_a_video(tmp_path):
+    first, *rest = [Image.new("RGB", (8, 8), colour) for colour in COLOURS]
+    first.save(tmp_path / "a.gif", save_all=True, append_images=rest, duration=100)
+    assert torch.equal(read_video(tmp_path / "a.gif"), flat_frames(8))
+
+
+def test_a_rewritten_file_is_read_afresh(tmp_path):
+    for count in (3, 5):
+        assert len(read_video(save_video(tmp_path / "a.mp4", numbered_frames(count)))) == count
+
+
+def test_a_cut_off_download_is_refused_on_opening(tmp_path):
+    path = tmp_path / "a.mp4"
+    write_video(path, torch.from_numpy(noise(9, 3, 32, 32)), 16)
+    path.write_bytes(path.read_bytes()[:-3000])
+    with pytest.raises(InputError, match=r"a\.mp4: is damaged or cut short"):
+        open_source(path)
+
+
+@pytest.mark.parametrize(("fps", "rate"), [(16, 16), (12.5, Fraction(25, 2)), (30000 / 1001, Fraction(30000, 1001))])
+@pytest.mark.parametrize("count", [1, 6])
+def test_written_video_says_its_rate_and_suits_a_browser(tmp_path, fps, rate, count):
+    path = tmp_path / "a.mp4"
+    write_video(path, flat_frames()[:count], fps)
+    with av.open(str(path)) as container:
+        stream = container.streams.video[0]
+        assert (stream.name, stream.pix_fmt, stream.average_rate, stream.frames) == ("h264", "yuv420p", rate, count)
+        assert (stream.colorspace, stream.color_primaries, stream.color_trc, stream.color_range) == (1, 1, 1, 1)
+        assert next(container.decode(stream)).to_ndarray()[0, 0] == pytest.approx(16 + 219 * 0.2126, abs=1)  # red
+    assert path.read_bytes().index(b"moov") < path.read_bytes().index(b"mdat")
+    assert (read_video(path).int() - flat_frames()[:count]).abs().max() <= 3
+
+
+def test_writing_is_repeatable_and_keeps_the_comment(tmp_path):
+    frames = torch.from_numpy(noise(5, 3, 32, 48))
+    for name, comment in (("a.mp4", "café\n{}"), ("b.mp4", "café\n{}"), ("c.mp4", "")):
+        write_video(tmp_path / name, frames, 16, comment)
+    assert (tmp_path / "a.mp4").read_bytes() == (tmp_path / "b.mp4").read_bytes()
+    assert [video_comment(tmp_path / name) for name in ("a.mp4", "c.mp4", "none.mp4")] == ["café\n{}", None, None]
+
+
+def test_a_refused_write_leaves_the_old_file(tmp_path):
+    (tmp_path / "a.mp4").write_text("old")
+    with pytest.raises(InputError, match="even sides"):
+        write_video(tmp_path / "a.mp4", flat_frames(33), 16)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

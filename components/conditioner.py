@@ -31,17 +31,31 @@ class Conditioner:
         else:
             boxes = box_masks.new_zeros(len(box_masks), self.codec.channels, *box_masks.shape[2:])
         return Conditions(
-            text=self.text_encoder(inputs.prompts).to(boxes.device),
+            text=self.text(inputs.prompts, boxes.device),
             frames=(inputs.frames - 1) // geometry.frame_stride + 1,
-            references=self.encode_references(inputs),
-            reference_subjects=inputs.reference_subjects,
-            reference_domains=inputs.reference_domains,
-            reference_cells=self.reference_cells(inputs),
             boxes=boxes,
             box_masks=box_masks,
             track_cells=self.track_cells(inputs),
             track_subjects=inputs.track_subjects,
+            **self.references(inputs),
         )
+
+    def to(self, device: torch.device) -> None:
+        self.codec.to(device)
+        self.text_encoder.to(device)
+
+    @torch.no_grad()
+    def text(self, prompts: list[str], device: torch.device) -> Tensor:
+        return self.text_encoder(prompts).to(device)
+
+    def references(self, inputs: Inputs) -> dict[str, Tensor]:
+        """The fields of `Conditions` that describe references."""
+        return {
+            "references": self.encode_references(inputs),
+            "reference_subjects": inputs.reference_subjects,
+            "reference_domains": inputs.reference_domains,
+            "reference_cells": self.reference_cells(inputs),
+        }
 
     @torch.no_grad()
     def encode_video(self, video: Tensor) -> Tensor:

@@ -39,6 +39,3 @@ class Conditions(NamedTuple):
             track_cells=none.new_zeros(batch, 0, frames),
             track_subjects=none,
         )
-
-    def with_references_of(self, other: "Conditions") -> "Conditions":
-        return self._replace(**{name: getattr(other, name) for name in self._fields if name.startswith("reference")})

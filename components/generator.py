@@ -34,18 +34,21 @@ class Generator:
     def conditions(self, inputs: Inputs) -> Conditions:
         return self.conditioner(inputs.to(self.device), self.transformers[0].injection)
 
-    @torch.no_grad()
-    def negative_text(self, batch: int) -> Tensor:
-        return self.conditioner.text_encoder([self.sampler.negative_prompt]).to(self.device).expand(batch, -1, -1)
+    def sample(
+        self, clips: Sequence[Clip], seeds: Sequence[int], on_step: Callable[[], object] = lambda: None
+    ) -> Tensor:
+        """Latents [B, C, F, H, W]. Each depends on its own clip and seed alone."""
+        conditions = self.conditions(self.collator(clips, seeds))
+        noise = seeded_noise(seeds, conditions.frames.tolist(), conditions.boxes)
+        negative_text = self.conditioner.text([self.sampler.negative_prompt] * len(clips), self.device)
+        latents = self.sampler(self.experts, noise, conditions, negative_text, on_step)
+        if not latents.isfinite().all():
+            raise FloatingPointError(f"sampling gave non-finite latents for {', '.join(clip.id for clip in clips)}")
+        return latents
 
     def __call__(
         self, clips: Sequence[Clip], seeds: Sequence[int], on_step: Callable[[], object] = lambda: None
     ) -> list[Tensor]:
-        """A uint8 video [T, 3, height, width] for each clip. It depends on that clip and its seed alone."""
-        conditions = self.conditions(self.collator(clips, seeds))
-        noise = seeded_noise(seeds, conditions.frames.tolist(), conditions.boxes)
-        latents = self.sampler(self.experts, noise, conditions, self.negative_text(len(clips)), on_step)
-        if not latents.isfinite().all():
-            raise FloatingPointError(f"sampling gave non-finite latents for {', '.join(clip.id for clip in clips)}")
-        videos = self.conditioner.decode_video(latents).cpu()
+        """A uint8 video [T, 3, height, width] for each clip."""
+        videos = self.conditioner.decode_video(self.sample(clips, seeds, on_step)).cpu()
         return [video[: clip.format.frames] for video, clip in zip(videos, clips, strict=True)]

@@ -61,9 +61,6 @@ class DomainAdaLN(SharedModulation):
         self.table_ref = nn.Parameter(self.table.detach().clone())
         self.by_domain = nn.Parameter(torch.zeros(len(DOMAINS), 6, shape.width))
 
-    def reset_parameters(self) -> None:
-        nn.init.zeros_(self.by_domain)
-
     def for_references(self, video: list[Tensor], time: Tensor, domains: Tensor) -> list[Tensor]:
         starts = (self.table_ref.float() + time).unbind(2)
         with torch.autocast(time.device.type, enabled=False):
@@ -102,11 +99,6 @@ class FilmEmbedding(PatchEmbedding):
         super().__init__(shape)
         self.gamma, self.beta = (nn.Linear(shape.width, shape.width, bias=False) for _ in range(2))
         self.by_domain = nn.Parameter(torch.zeros(len(DOMAINS), shape.width))
-
-    def reset_parameters(self) -> None:
-        super().reset_parameters()
-        for table in (p for name, p in self.named_parameters(recurse=False) if name == "by_domain"):
-            nn.init.zeros_(table)
 
     def forward(self, patches: Tensor, domains: Tensor, embed_video: Embed) -> tuple[Tensor, Tensor]:  # type: ignore[override]
         vectors = F.linear(domains.type_as(self.by_domain), self.by_domain.T)

@@ -1,7 +1,7 @@
 """Finding configs and options on Hydra's search path, without touching Hydra's global state."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from inspect import signature
@@ -15,11 +15,21 @@ from hydra.errors import HydraException
 from hydra.types import RunMode
 from hydra.utils import get_object
 from omegaconf import DictConfig, OmegaConf, open_dict
+from omegaconf.errors import OmegaConfBaseException
 
 from components.errors import InputError
 
 CONF = Path(__file__).resolve().parent.parent / "conf"
 Option = dict[str, Any]  # {"name": the option's file name, **its values}; never a class path
+
+OmegaConf.register_new_resolver("by_experts", lambda boundary, one, two: one if boundary is None else two, replace=True)
+
+
+def unset_keys(value: Any, path: str = "") -> Iterator[str]:
+    if value == "???":
+        yield path.lstrip(".")
+    for key, item in value.items() if isinstance(value, dict) else ():
+        yield from unset_keys(item, f"{path}.{key}")
 
 
 def as_option(name: str, config: Mapping[str, Any]) -> Option:
@@ -42,8 +52,17 @@ class Catalogue:
     def names(self, group: str) -> list[str]:
         return self.loader().get_group_options(group)
 
-    def compose(self, name: str, overrides: Sequence[str] = ()) -> tuple[DictConfig, dict[str, str]]:
-        """A config, and the option that was chosen in each group."""
+    def compose(self, name: str, overrides: Sequence[str] = ()) -> tuple[dict[str, Any], dict[str, str]]:
+        """A config as plain data, and the option that was chosen in each group."""
+        config, choices = self.unresolved(name, overrides)
+        try:
+            return OmegaConf.to_container(config, resolve=True, throw_on_missing=True), choices  # type: ignore[return-value]
+        except OmegaConfBaseException as error:
+            missing = list(unset_keys(OmegaConf.to_container(config)))
+            cause = f"{missing[0]}: needs a value; add {missing[0]}=..." if missing else str(error).splitlines()[0]
+            raise InputError(cause) from error
+
+    def unresolved(self, name: str, overrides: Sequence[str] = ()) -> tuple[DictConfig, dict[str, str]]:
         try:
             config = self.loader().load_configuration(name, list(overrides), RunMode.RUN, from_shell=False)
         except HydraException as error:
@@ -61,7 +80,7 @@ class Catalogue:
             raise InputError(f"{group}={name}: no such option (there are {known}); add yours with --config-dir")
         found = loader.repository.load_config(f"{group}/{name}.yaml")
         assert found is not None
-        config = self.compose(f"{group}/{name}")[0][group] if found.defaults_list else found.config
+        config = self.unresolved(f"{group}/{name}")[0][group] if found.defaults_list else found.config
         return dict(OmegaConf.to_container(config))  # type: ignore[arg-type]
 
     def factory(self, group: str, option: Option) -> Callable[..., Any]:

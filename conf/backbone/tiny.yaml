@@ -2,6 +2,7 @@
 source: null
 boundary: null
 embedding_std: 1.0
+reward_blocks: 2
 shape:
   width: 128
   ffn_width: 256

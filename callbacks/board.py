@@ -1,0 +1,24 @@
+"""Videos in TensorBoard, as animated GIFs. PyTorch's `add_video` would need moviepy, and skips them without it."""
+
+import io
+
+from PIL import Image
+from tensorboard.compat.proto.summary_pb2 import Summary
+from torch import Tensor
+from torch.utils.tensorboard import SummaryWriter
+
+from datamodules.media import to_image
+
+LONGEST_SIDE = 640
+
+
+def add_video(writer: SummaryWriter, tag: str, video: Tensor, fps: float, step: int) -> None:
+    frames: list[Image.Image] = [to_image(frame) for frame in video]
+    for frame in frames:
+        frame.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+    gif = io.BytesIO()
+    frames[0].save(gif, "GIF", save_all=True, append_images=frames[1:], duration=1000 / fps, loop=0)
+    image = Summary.Image(
+        height=frames[0].height, width=frames[0].width, colorspace=3, encoded_image_string=gif.getvalue()
+    )
+    writer._get_file_writer().add_summary(Summary(value=[Summary.Value(tag=tag, image=image)]), step)

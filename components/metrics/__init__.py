@@ -1,0 +1,1 @@
+"""Scores of a generated video against its clip. Perception models are passed in."""

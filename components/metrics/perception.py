@@ -1,0 +1,47 @@
+"""What metrics ask of perception models, and two simple ones that work on any footage."""
+
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from components.clip import Clip
+from components.inputs import stack_boxes
+
+
+class Detector(Protocol):
+    def __call__(self, video: Tensor, clip: Clip) -> Tensor:
+        """Each subject's box in each frame, [M, T, 4], NaN where it is not found."""
+
+
+class Tracker(Protocol):
+    def __call__(self, video: Tensor, queries: Tensor) -> Tensor:
+        """Points [N, 2] of the first frame, followed to [N, T, 2]."""
+
+
+class Embedder(Protocol):
+    def __call__(self, images: list[Tensor]) -> Tensor:
+        """uint8 RGB or RGBA images of any size -> [images, any]."""
+
+
+class Judge(Protocol):
+    def __call__(self, video: Tensor, boxes: Tensor) -> str | None:
+        """The domain of whatever is in the boxes [T, 4]."""
+
+
+class GivenBoxes:
+    """Detects nothing: it looks where the scene says that the subject should be."""
+
+    def __call__(self, video: Tensor, clip: Clip) -> Tensor:
+        return stack_boxes([clip])[0]
+
+
+class ColourHistogram:
+    """Square roots of the shares of 64 coarse colours among the opaque pixels."""
+
+    def __call__(self, images: list[Tensor]) -> Tensor:
+        histograms = []
+        for image in images:
+            red, green, blue = (image[:3, (image[3:] > 127).all(0)] // 64).long()
+            histograms.append((16 * red + 4 * green + blue).bincount(minlength=64))
+        return torch.stack(histograms).sqrt()

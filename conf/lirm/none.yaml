@@ -1,0 +1,2 @@
+# No reward stages.
+_target_: null

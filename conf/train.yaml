@@ -1,0 +1,52 @@
+defaults:
+  - command
+  - stages
+  - _self_
+  - backbone: tiny
+  - mot: shared
+  - rope: temporal_concat
+  - ccl: none
+  - binding: none
+  - injection: none
+  - layout: packed
+  - lirm: none
+  - data: world
+  - strategy: auto
+  - experiment: unified
+  - scale: tiny
+
+out: outputs/train # gets model/, metrics.json, videos/ and tensorboard/; in a sweep, a sub-folder per job
+store: outputs/store # finished and running stages, shared by all runs
+seed: 0
+dry_run: false # print the plan, and stop
+max_steps: null # cut every stage to this many steps, to try a set-up
+stop_after: null # the last stage to train: image, video or reward_model
+
+tracks: false # whether the model has a track stream
+reference_fit: letterbox # or stretch_or_columns, as the DreamVideo-Omni release does
+height: 480
+width: 832
+frames: 49
+fps: 16
+
+sampler: {solver: unipc, steps: 50, shift: 5.0, guidance: 5.0, low_noise_guidance: null, negative_prompt: ""}
+
+test:
+  cases: 256 # the first this many of the data's test clips
+  shown: 6 # how many of them are also written as videos
+  probes: false # also sample with another scene's references, and without tracks
+
+# How it runs. Nothing here changes a stage's key.
+run:
+  jobs: 1 # stages at once on this machine; `auto` is one per core, or one if there is a GPU
+  accelerator: auto # cpu or cuda
+  devices: auto # per node: every GPU, or one CPU process
+  nodes: 1
+  micro_batch: 1 # the most samples that a device takes in one pass; accumulation makes up the global batch
+  workers: 4 # data loading processes per device
+  checkpoint_blocks: true # recompute each block's activations in the backward pass
+  save_minutes: 30
+  save_steps: null # also save at every multiple of this
+  log_steps: 10
+  validate_steps: 1000
+  validate_cases: 8

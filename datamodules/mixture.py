@@ -1,0 +1,36 @@
+"""Which clip the n-th training sample is. It depends on the seed and n alone."""
+
+from collections.abc import Sequence, Sized
+from functools import lru_cache
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from components.seeding import generator_at
+
+Source = TypeVar("Source", bound=Sized)
+ROUND = 1000  # weights are met to one part in this many
+
+
+@lru_cache(maxsize=64)
+def shuffled(size: int, *path: object) -> np.ndarray:
+    return generator_at(*path).permutation(size)
+
+
+class Mixture(Generic[Source]):
+    """Sources take evenly spread turns by weight. Each goes through all its clips, shuffled, before any repeats."""
+
+    def __init__(self, sources: Sequence[Source], weights: Sequence[float], seed: int) -> None:
+        self.sources, self.seed = sources, seed
+        self.turns = [max(1, round(ROUND * weight / sum(weights))) for weight in weights]
+        places = [
+            ((turn + 0.5) / turns, source, turn) for source, turns in enumerate(self.turns) for turn in range(turns)
+        ]
+        self.round = [(source, turn) for _, source, turn in sorted(places)]
+
+    def __getitem__(self, number: int) -> tuple[Source, int]:
+        rounds, place = divmod(number, len(self.round))
+        which, turn = self.round[place]
+        source = self.sources[which]
+        epoch, position = divmod(rounds * self.turns[which] + turn, len(source))
+        return source, int(shuffled(len(source), self.seed, which, epoch)[position])

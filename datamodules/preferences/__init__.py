@@ -1,0 +1,1 @@
+"""Preference pairs for the reward model: labelled by a user, or built from any scenes."""

@@ -1,0 +1,15 @@
+"""A progress bar for checks, which leaves nothing behind it."""
+
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+from rich.console import Console
+from rich.markup import escape
+from rich.progress import track
+
+Item = TypeVar("Item")
+
+
+def tracked(items: Sequence[Item], description: str) -> Iterable[Item]:
+    console = Console(stderr=True)
+    return track(items, escape(description), console=console, transient=True, disable=not console.is_terminal)

@@ -1,0 +1,88 @@
+"""What the three kinds of training share."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from lightning import LightningModule
+from torch import Tensor, nn
+
+from lightning_modules.optimisation import Optimisation
+
+
+@dataclass(frozen=True)
+class Plan:
+    optimisation: Optimisation
+    first_step: int = 0
+    bf16: bool = False
+
+
+class StageModule(LightningModule):
+    """Trains `self.model`, which is built late so that a sharding strategy can split it as it is made.
+
+    A resumed stage is a new fit that starts at `first_step`. Every draw depends on the step's number, so nothing but
+    the weights and the optimiser's state has to be restored.
+    """
+
+    model: Any
+
+    def __init__(self, build: Callable[[], nn.Module], plan: Plan) -> None:
+        super().__init__()
+        self.build, self.plan, self.optimisation = build, plan, plan.optimisation
+        self.terms: dict[str, list[Tensor]] = defaultdict(list)  # since they were last logged
+
+    @property
+    def step(self) -> int:
+        """Optimiser steps that the stage has finished."""
+        return self.plan.first_step + self.trainer.global_step
+
+    def losses(self, batch: Any) -> dict[str, Tensor]:
+        """Each sample's terms [B]. The one called "total" is minimised."""
+        raise NotImplementedError
+
+    def computing(self) -> AbstractContextManager[Any]:
+        """Autocast is applied here and not by Lightning, whose bf16 modes would round timesteps and coordinates."""
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.plan.bf16)
+
+    def configure_model(self) -> None:
+        if not hasattr(self, "model"):
+            self.model = self.build()
+            self.optimisation.freeze_rest(self.model)
+
+    def configure_optimizers(self) -> Any:
+        optimiser = self.optimisation.optimiser(self.model)
+        schedule = torch.optim.lr_scheduler.LambdaLR(
+            optimiser, lambda n: self.optimisation.rate(self.plan.first_step + n)
+        )
+        return {"optimizer": optimiser, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+
+    def training_step(self, batch: Any, batch_idx: int) -> Tensor:
+        with self.computing():
+            terms = self.losses(batch)
+        self.stop_if_non_finite(terms["total"], batch.ids)
+        for name, values in terms.items():
+            self.terms[name].append(values.detach().mean())
+        return terms["total"].mean()
+
+    def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
+        norm = nn.utils.clip_grad_norm_(self.model.parameters(), self.optimisation.clip, foreach=True)
+        if not norm.isfinite():
+            raise FloatingPointError(f"the gradient is not finite at step {self.step}; no weight was changed")
+        self.terms["gradient_norm"].append(norm)
+
+    def stop_if_non_finite(self, losses: Tensor, ids: list[str]) -> None:
+        """All ranks stop together, before the backward pass."""
+        bad = [name for name, finite in zip(ids, losses.isfinite().tolist(), strict=True) if not finite]
+        if self.trainer.strategy.reduce_boolean_decision(bool(bad), all=False):
+            culprits = ", ".join(name for names in self.gather_objects(bad) for name in names)
+            raise FloatingPointError(f"the loss of {culprits} is not finite at step {self.step}; no weight was changed")
+
+    def gather_objects(self, own: Any) -> list[Any]:
+        """Every rank's value, on every rank."""
+        values = [own] * self.trainer.world_size
+        if len(values) > 1:
+            torch.distributed.all_gather_object(values, own)
+        return values

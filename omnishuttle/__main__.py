@@ -1,0 +1,6 @@
+"""`python -m omnishuttle`."""
+
+from omnishuttle.cli import main
+
+if __name__ == "__main__":
+    main()

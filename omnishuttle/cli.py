@@ -1,0 +1,122 @@
+"""`omnishuttle COMMAND [hydra overrides]`. PyTorch is imported only once a command has work to do."""
+
+import re
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, NoReturn
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from rich.console import Console
+
+from components.errors import InputError
+from omnishuttle.catalogue import CONF, Catalogue
+
+USAGE = """\
+usage: omnishuttle COMMAND [key=value ...]
+
+  train      run a recipe             omnishuttle train experiment=unified out=outputs/first
+  ablate     run a paper's table      omnishuttle ablate table=omni_components seeds=[0,1,2]
+  generate   make videos              omnishuttle generate model=outputs/first/model scenes=park.yaml out=videos
+  inspect    see what a model gets    omnishuttle inspect scenes=park.yaml out=looked_at
+
+COMMAND --help lists its groups and settings, and --cfg job prints its config.
+-m sweeps:                            omnishuttle train -m rope=dual,temporal_concat ccl=none,stop_gradient
+--config-dir DIR adds your own options and tables.
+"""
+
+
+class Call(NamedTuple):
+    overrides: list[str]
+    catalogue: Catalogue
+    label: str  # what sets this job apart in a sweep; empty if there is no sweep
+
+    def config(self, name: str) -> dict[str, Any]:
+        config = self.catalogue.compose(name, self.overrides)[0]
+        return {**config, "out": str(Path(str(config["out"])).expanduser() / self.label)}
+
+
+def train(calls: Sequence[Call]) -> bool:
+    for call in calls:
+        call.config("train")
+    from omnishuttle import training
+
+    return training.train([(call.label, call.overrides) for call in calls], calls[0].catalogue, Console())
+
+
+def ablate(calls: Sequence[Call]) -> bool:
+    if len(calls) > 1:
+        raise InputError("ablate is a sweep already; give lists, as in table=[a,b] seeds=[0,1,2], without -m")
+    (call,) = calls
+    config = call.catalogue.unresolved("ablate", call.overrides)[0]
+    own = {key: config[key] for key in ("table", "seeds", "out", "dry_run")}
+    from omnishuttle import ablation
+
+    return ablation.ablate(own, call.overrides, call.catalogue, Console())
+
+
+def generate(calls: Sequence[Call]) -> bool:
+    configs = [call.config("generate") for call in calls]
+    from omnishuttle.generation import generate_scenes
+
+    for config in configs:
+        generate_scenes(config, calls[0].catalogue)
+    return True
+
+
+def inspect(calls: Sequence[Call]) -> bool:
+    configs = [call.config("inspect") for call in calls]
+    from components.geometry import ClipFormat, Geometry
+    from omnishuttle.inspection import inspect_scenes
+
+    for config in configs:
+        format = ClipFormat(*(config[name] for name in ("height", "width", "frames", "fps")))
+        inspect_scenes(
+            Path(str(config["scenes"])).expanduser(), Path(config["out"]), format, Geometry(**config["geometry"])
+        )
+    return True
+
+
+COMMANDS: dict[str, Callable[[Sequence[Call]], bool]] = {f.__name__: f for f in (train, ablate, generate, inspect)}
+
+
+def collect_calls(command: str) -> list[Call]:
+    """Let Hydra read the command line and expand a sweep. The jobs are run afterwards, together, so they can share."""
+    found: list[tuple[list[str], Catalogue]] = []
+
+    @hydra.main(config_path=str(CONF), config_name=command, version_base="1.3")
+    def note(_: object) -> None:
+        state = HydraConfig.get()
+        own = [s for s in state.runtime.config_sources if s.provider not in ("hydra", "main", "schema")]
+        catalogue = Catalogue(tuple(f"{source.schema}://{source.path}" for source in own))
+        found.append(([*state.overrides.task, *(o for o in state.overrides.hydra if "launcher" in o)], catalogue))
+
+    note()
+    shared = set.intersection(*(set(overrides) for overrides, _ in found)) if found else set()
+    labels = [re.sub(r"[^\w.=,+-]+", "_", ",".join(o for o in overrides if o not in shared)) for overrides, _ in found]
+    if len(set(labels)) < len(labels):
+        labels = [f"{number}_{label}" for number, label in enumerate(labels)]
+    return [Call(overrides, catalogue, label) for (overrides, catalogue), label in zip(found, labels, strict=True)]
+
+
+def fail(message: str, code: int) -> NoReturn:
+    print(message, file=sys.stderr)
+    sys.exit(code)
+
+
+def main() -> None:
+    command = sys.argv.pop(1) if len(sys.argv) > 1 else "--help"
+    if command in ("-h", "--help"):
+        print(USAGE, end="")
+        return
+    if command not in COMMANDS:
+        fail(f"error: there is no command {command!r}; there are {', '.join(COMMANDS)}", 2)
+    try:
+        calls = collect_calls(command)
+        succeeded = not calls or COMMANDS[command](calls)
+    except InputError as error:
+        fail(f"error: {error}", 2)
+    except KeyboardInterrupt:
+        fail("stopped; the same command continues from here", 130)
+    sys.exit(0 if succeeded else 1)

@@ -1,0 +1,113 @@
+"""Building a stage's objects from its settings."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import torch
+from hydra.errors import InstantiationException
+from hydra.utils import instantiate
+
+from components.ccl import NoCCL
+from components.conditioner import Conditioner
+from components.errors import InputError
+from components.flow import NoiseLevels
+from components.geometry import ClipFormat, Geometry
+from components.inputs import Collator
+from components.metrics.base import CaseMetric
+from components.sampling import Sampler
+from components.seeding import derive_seed
+from components.wan.transformer import WanTransformer
+from datamodules.augmentation import ReferenceAugmentation
+from datamodules.examples import Dropping, Examples
+from datamodules.mixture import Mixture
+from datamodules.source import Source
+from datamodules.track_sampling import TrackSampling
+from lightning_modules.objective import SupervisedObjective
+from lightning_modules.optimisation import Optimisation
+from omnishuttle.catalogue import Catalogue
+from omnishuttle.models.spec import ModelSpec
+
+
+def build(config: dict[str, Any], **arguments: Any) -> Any:
+    """Hydra's `instantiate`, with a user's mistake told in one line."""
+    try:
+        return instantiate(config, _partial_=True, _convert_="all")(**arguments)
+    except (InstantiationException, TypeError) as error:
+        raise InputError(f"{config.get('_target_')}: {' '.join(str(error.__cause__ or error).split())}") from error
+
+
+def open_source(entry: dict[str, Any], format: ClipFormat, geometry: Geometry) -> Any:
+    config = {key: value for key, value in entry.items() if key not in ("weight", "fingerprint")}
+    return build(config, format=format, geometry=geometry)
+
+
+def build_metrics(configs: dict[str, Any]) -> dict[str, CaseMetric]:
+    return {name: build(config) for name, config in configs.items()}
+
+
+@dataclass(frozen=True)
+class Assembly:
+    settings: dict[str, Any]
+    catalogue: Catalogue
+
+    def spec(self, sampler: dict[str, Any]) -> ModelSpec:
+        return ModelSpec.model_validate({**self.settings["model"], "sampler": sampler})
+
+    @cached_property
+    def model(self) -> ModelSpec:
+        """For all but sampling, which training does not depend on."""
+        return self.spec(vars(Sampler("euler", 1, 1.0, 1.0)))
+
+    @cached_property
+    def conditioner(self) -> Conditioner:
+        return self.model.conditioner(self.catalogue)
+
+    @property
+    def collator(self) -> Collator:
+        return Collator(self.model.reference_fit)
+
+    @property
+    def seed(self) -> int:
+        """Of this stage's draws. Rows of a table share it, so they see the same samples and noise."""
+        return derive_seed(self.settings["seed"], self.settings["draws"])
+
+    @property
+    def levels(self) -> NoiseLevels:
+        return NoiseLevels(**self.settings["noise"])
+
+    def optimisation(self) -> Optimisation:
+        return Optimisation(**self.settings["optimisation"])
+
+    def transformer(self) -> WanTransformer:
+        return WanTransformer(self.model.architecture(self.catalogue))
+
+    def reward_network(self) -> torch.nn.Module:
+        option = {key: value for key, value in self.settings["lirm"].items() if key != "loss"}
+        return self.catalogue.factory("lirm", option)(self.model.shape)
+
+    def source(self, entry: dict[str, Any]) -> Any:
+        format = replace(self.model.format, frames=1) if self.settings.get("stills") else self.model.format
+        return open_source(entry, format, self.conditioner.geometry)
+
+    def sources(self) -> tuple[list[Source], list[float]]:
+        entries = self.settings["data"].values()
+        return [self.source(entry) for entry in entries], [entry["weight"] for entry in entries]
+
+    def ccl(self) -> NoCCL:
+        return self.catalogue.factory("ccl", self.settings["ccl"])()
+
+    def objective(self) -> SupervisedObjective:
+        return SupervisedObjective(self.conditioner, self.levels, self.settings["box_weight"], self.ccl())
+
+    def examples(self) -> Examples:
+        settings = self.settings
+        return Examples(
+            Mixture(*self.sources(), self.seed),
+            self.seed,
+            self.collator,
+            Dropping(**settings["dropping"]),
+            ReferenceAugmentation(**settings["augmentation"]),
+            TrackSampling(**settings["track_sampling"]),
+            cross_pair=self.ccl().weight != 0,
+        )

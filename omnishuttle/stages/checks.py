@@ -1,0 +1,153 @@
+"""Refusing senseless settings before any weights load."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from components.errors import InputError
+from components.inputs import Collator
+from components.lirm import PAIR_LOSSES
+from datamodules.preferences.edited import EDITS
+from datamodules.reading import located
+from datamodules.scenes.messages import validated
+from omnishuttle.catalogue import Catalogue, as_option
+from omnishuttle.models.spec import ModelSpec
+from omnishuttle.stages.assembly import Assembly
+from omnishuttle.stages.stage import Stage
+
+RESERVED = ("pretrain", "pairs", "reward_model", "feedback")
+Chance = Field(0.0, ge=0, le=1)
+
+
+class Numbers(BaseModel):
+    """The ranges of the config's numbers. Fields that are not named here are checked by whatever they are given to."""
+
+    model_config = ConfigDict(strict=True, allow_inf_nan=False)
+
+
+class StageNumbers(Numbers):
+    steps: PositiveInt = 1
+    batch: PositiveInt = 1
+    lr: PositiveFloat = 1
+    backbone_lr: NonNegativeFloat = 1
+    weight_decay: NonNegativeFloat = 0
+    train: list[str] = []
+    freeze: list[str] = []
+    scenes: PositiveInt = 1
+    test_scenes: PositiveInt = 1
+    samples: int = Field(2, ge=2)
+    margin: PositiveFloat = 1
+    test_pairs: PositiveInt = 1
+    mixture: dict[str, NonNegativeFloat] = {}
+    reward_weight: NonNegativeFloat = 0
+    last_steps: PositiveInt | None = None
+
+
+class DroppingNumbers(Numbers):
+    prompt: float = Chance
+    references: float = Chance
+    boxes: float = Chance
+    tracks: float = Chance
+    first_frame: float = Chance
+
+
+class NoiseNumbers(Numbers):
+    shift: PositiveFloat
+    lowest: float = Field(ge=0, lt=1)
+
+
+class TestNumbers(Numbers):
+    cases: PositiveInt
+    shown: NonNegativeInt
+
+
+class RunNumbers(Numbers):
+    nodes: PositiveInt
+    micro_batch: PositiveInt
+    workers: NonNegativeInt
+    save_minutes: NonNegativeFloat
+    save_steps: PositiveInt | None
+    log_steps: PositiveInt
+    validate_steps: PositiveInt | None
+    validate_cases: PositiveInt
+
+
+class ConfigNumbers(Numbers):
+    seed: NonNegativeInt
+    max_steps: PositiveInt | None
+    box_weight: NonNegativeFloat
+    supervised: list[str] = Field(min_length=1)
+    stages: dict[str, StageNumbers]
+    dropping: DroppingNumbers
+    noise: NoiseNumbers
+    test: TestNumbers
+    run: RunNumbers
+
+
+def check_config(config: dict[str, Any], choices: dict[str, str], spec: ModelSpec, catalogue: Catalogue) -> None:
+    validated(ConfigNumbers, config, Path())
+    Collator(spec.reference_fit)
+    for group, values in config.items():
+        own = values.get("_target_") if isinstance(values, dict) and group in choices else None
+        if own and own != catalogue.entry(group, choices[group]).get("_target_"):
+            raise InputError(f"{group}._target_: a model folder keeps option names, so give your class an option file")
+    catalogue.factory("ccl", as_option(choices["ccl"], config["ccl"]))
+    if config["precision"] not in ("fp32", "bf16"):
+        raise InputError(f"precision={config['precision']}: choose fp32 or bf16")
+    for name in config["supervised"]:
+        if name not in config["stages"] or name in RESERVED:
+            raise InputError(f"supervised: {name!r} is not a supervised stage under `stages`")
+    rewards = choices["lirm"] != "none"
+    if config["stop_after"] not in (None, *config["supervised"], *(["reward_model"] if rewards else [])):
+        raise InputError(f"stop_after={config['stop_after']}: this recipe has no such stage")
+    if rewards:
+        check_rewards(config, spec)
+    if reason := senseless(config, choices, spec):
+        raise InputError(reason)
+
+
+def check_rewards(config: dict[str, Any], spec: ModelSpec) -> None:
+    own = config["stages"]["reward_model"]
+    if config["lirm"]["loss"] not in PAIR_LOSSES:
+        raise InputError(f"lirm.loss={config['lirm']['loss']}: choose {' or '.join(PAIR_LOSSES)}")
+    if unknown := set(own["mixture"]) - {*EDITS, "generated", "labelled"}:
+        raise InputError(f"stages.reward_model.mixture: there is no kind of pair called {unknown.pop()!r}")
+    if not any(weight for kind, weight in own["mixture"].items() if kind != "labelled" or own["labelled"]):
+        raise InputError("stages.reward_model.mixture: no kind of pair has any weight")
+    if spec.boundary is not None:
+        raise InputError(
+            "the reward stages take a backbone with one transformer, as a rollout would need both experts; use lirm=none"
+        )
+
+
+def senseless(config: dict[str, Any], choices: dict[str, str], spec: ModelSpec) -> str | None:
+    """Why this combination would train something other than it says, if it would."""
+    stages = [config["stages"][name] for name in config["supervised"]]
+    has_motion = choices["injection"] != "none" or spec.tracks
+    no_references = config["dropping"]["references"] == 1 or spec.layout.get("slots") == 0
+    if choices["binding"] != "none" and not has_motion:
+        return f"binding={choices['binding']} ties references to boxes and tracks, but injection=none and tracks=false"
+    if has_motion and not any(stage["motion"] for stage in stages):
+        return "the model takes boxes or tracks, but no supervised stage has motion=true to teach it them"
+    if choices["ccl"] != "none" and not any(stage["cross_pair"] for stage in stages):
+        return f"ccl={choices['ccl']} would do nothing: no supervised stage has cross_pair=true"
+    for group in ("ccl", "lirm"):
+        if no_references and choices[group] != "none":
+            return f"{group}={choices[group]} works on references, and this run never gives any"
+    if spec.sampler.guidance != 1 and not config["dropping"]["prompt"] and config["backbone"]["source"] is None:
+        return "guidance needs a model that has also seen no prompt, but dropping.prompt=0"
+    if float(spec.sampler.schedule().sigmas[-2]) < config["noise"]["lowest"] if config["noise"]["lowest"] else False:
+        return f"the sampler's last step is below noise.lowest={config['noise']['lowest']}, where nothing is trained"
+    return None
+
+
+def check_stage(stage: Stage, catalogue: Catalogue) -> None:
+    """Build a training stage on the meta device, which tries every option, value and freezing pattern."""
+    if not stage.steps:
+        return
+    assembly = Assembly(stage.settings, catalogue)
+    with located(f"stage {stage.name}"), torch.device("meta"):
+        network = assembly.reward_network() if stage.kind == "reward_model" else assembly.transformer()
+        assembly.optimisation().freeze_rest(network)

@@ -1,0 +1,100 @@
+"""The reward model's data, and its score on held-out pairs."""
+
+from collections import defaultdict
+from itertools import pairwise
+from pathlib import Path
+from statistics import fmean
+
+import torch
+
+from components.errors import InputError
+from components.flow import NoiseLevels
+from components.metrics.scoring import by_metric
+from components.seeding import derive_seed
+from components.weights import Checkpoint, load_weights
+from datamodules.mixture import Mixture
+from datamodules.preferences.edited import EDITS, EditedPairs
+from datamodules.preferences.generated import GeneratedPairs, rank_samples
+from datamodules.preferences.pairs import PairExamples, PairSource, collate_pairs
+from lightning_modules.reward_model import pair_rewards
+from omnishuttle.stages.assembly import Assembly, build
+from omnishuttle.stages.job import WEIGHTS, Job
+from omnishuttle.stages.ranks import Ranks
+from omnishuttle.stages.reporting import Progress
+from omnishuttle.stages.sampling import stored_generator, write_scores
+
+RANGES = list(pairwise((0.0, 0.2, 0.4, 0.6, 0.8, 1.0)))  # of sigma, as in Table VIII
+
+
+def make_pairs(job: Job, ranks: Ranks, result: Path) -> None:
+    settings, assembly = job.settings, Assembly(job.settings, job.catalogue)
+    total = sum(entry["weight"] for entry in settings["data"].values())
+    parts = [
+        (Path("train", str(number)), entry, round(settings["scenes"] * entry["weight"] / total))
+        for number, entry in enumerate(settings["data"].values())
+    ]
+    parts.append((Path("test"), settings["test"], settings["test_scenes"]))
+    generator, progress = stored_generator(job, ranks), Progress(job.folder.progress, sum(part[2] for part in parts))
+    for folder, entry, scenes in parts:
+        rank_samples(
+            generator,
+            build(settings["metric"]),
+            assembly.source(entry),
+            result / folder,
+            scenes=scenes,
+            samples=settings["samples"],
+            margin=settings["margin"],
+            seed=derive_seed(settings["seed"], str(folder)),
+            batch=job.run["micro_batch"],
+            on_scene=progress,
+        )
+
+
+def pair_examples(job: Job, assembly: Assembly) -> PairExamples:
+    mixture, (sources, weights) = job.settings["mixture"], assembly.sources()
+    parts: list[tuple[PairSource, float]] = []
+    for number, (source, weight) in enumerate(zip(sources, weights, strict=True)):
+        share = weight / sum(weights)
+        parts += [(EditedPairs(source, kind), share * mixture[kind]) for kind in EDITS if kind in mixture]
+        if "generated" in mixture:
+            parts.append(
+                (GeneratedPairs(source, job.result_of("pairs") / "train" / str(number)), share * mixture["generated"])
+            )
+    if "labelled" in mixture:
+        parts.append((assembly.source(job.settings["labelled"]), mixture["labelled"]))
+    if not (parts := [part for part in parts if len(part[0])]):
+        raise InputError("no generated samples differ by stages.pairs.margin, and no other kind of pair has any weight")
+    return PairExamples(Mixture(*zip(*parts, strict=True), assembly.seed), assembly.seed, assembly.collator)
+
+
+@torch.no_grad()
+def score_reward_model(job: Job, ranks: Ranks, result: Path) -> None:
+    """Each held-out pair is judged once in each range of sigma, and is right if its winner gets more."""
+    trained = job.stage.parents["reward_model"]
+    assembly, batch = Assembly(trained.settings, job.catalogue), job.run["micro_batch"]
+    network, test = assembly.reward_network().to(ranks.device), assembly.source(job.settings["test"])
+    load_weights(network, Checkpoint.of_file(job.result_of("reward_model") / WEIGHTS))
+    assembly.conditioner.to(ranks.device)
+    sources: list[PairSource] = [EditedPairs(test, kind) for kind in job.settings["edits"]]
+    if "pairs" in trained.parents:
+        sources.append(GeneratedPairs(test, job.store[trained.parents["pairs"]].result / "test"))
+    if job.settings["labelled"]:
+        sources.append(assembly.source(job.settings["labelled"]))
+
+    numbers = [(source, index) for source in sources for index in range(min(job.settings["pairs"], len(source)))]
+    progress = Progress(job.folder.progress, len(numbers))
+    scores: dict[str, dict[str, float]] = defaultdict(dict)
+    for start in range(0, len(numbers), batch):
+        some = numbers[start : start + batch]
+        pairs = [source.pair(index, seed=index) for source, index in some]
+        cases = [f"{pair.kind}_{index}" for pair, (_, index) in zip(pairs, some, strict=True)]
+        for low, high in RANGES:
+            collated = collate_pairs(assembly.collator, pairs, [derive_seed(case, low) for case in cases])
+            winner, loser = pair_rewards(network, assembly.conditioner, collated, NoiseLevels(1.0, low, high))
+            for case, right in zip(cases, (winner > loser).tolist(), strict=True):
+                scores[case][f"reward_accuracy_{low}-{high}"] = float(right)
+        for case, pair in zip(cases, pairs, strict=True):
+            overall = fmean(scores[case].values())
+            scores[case] |= {"reward_accuracy": overall, f"reward_accuracy_{pair.kind}": overall}
+        progress(start + len(some))
+    write_scores(result, by_metric(scores))

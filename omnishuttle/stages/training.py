@@ -1,0 +1,146 @@
+"""Running a training stage."""
+
+import json
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from lightning import Callback, Trainer
+from lightning.pytorch.plugins.environments import LightningEnvironment
+from torch import nn
+from torch.utils.checkpoint import checkpoint
+from torch.utils.tensorboard import SummaryWriter
+
+from callbacks.checkpoints import Checkpoints, last_step
+from callbacks.monitor import Monitor
+from callbacks.validation import Validation
+from components.generator import Generator
+from components.lirm import PAIR_LOSSES
+from components.sampling import Sampler
+from components.seeding import derive_seed
+from components.wan.block import Block
+from components.weights import Checkpoint, load_weights, open_wan, save_weights
+from datamodules.loading import Batching, Passes, Samples, loader
+from lightning_modules.base import Plan, StageModule
+from lightning_modules.reward_feedback import RewardFeedback, Rollout
+from lightning_modules.reward_model import RewardModel
+from lightning_modules.supervised import Supervised
+from omnishuttle.models.folder import CONFIG
+from omnishuttle.stages.assembly import Assembly, build_metrics
+from omnishuttle.stages.job import TIMING, WEIGHTS, Job
+from omnishuttle.stages.preferences import pair_examples
+from omnishuttle.stages.ranks import Ranks
+from omnishuttle.stages.reporting import Progress, open_board
+
+
+def base_checkpoint(job: Job) -> Checkpoint:
+    if "base" in job.stage.parents:
+        return Checkpoint.of_file(job.result_of("base") / WEIGHTS)
+    return open_wan(job.settings["base"]["source"]).checkpoints[job.settings["expert"]]
+
+
+def with_recomputation(job: Job, network: nn.Module) -> nn.Module:
+    """Wraps each block's method, not the block, so that parameter names stay as they are."""
+    for block in network.modules() if job.run["checkpoint_blocks"] else ():
+        if isinstance(block, Block):
+            block.forward = partial(checkpoint, block.forward, use_reentrant=False)  # type: ignore[method-assign]
+    return network
+
+
+def starting_generator(job: Job, assembly: Assembly) -> nn.Module:
+    torch.manual_seed(derive_seed(job.settings["seed"], "weights"))
+    transformer = assembly.transformer()
+    if "generator" in job.stage.parents:
+        load_weights(transformer, Checkpoint.of_file(job.result_of("generator") / WEIGHTS))
+    elif "base" in job.stage.parents or "base" in job.settings:
+        load_weights(transformer, base_checkpoint(job), as_base=True)
+    return with_recomputation(job, transformer)
+
+
+def starting_reward_model(job: Job, assembly: Assembly) -> nn.Module:
+    torch.manual_seed(derive_seed(job.settings["seed"], "reward weights"))
+    network: Any = assembly.reward_network()
+    load_weights(network.backbone, base_checkpoint(job), as_base=True)
+    return with_recomputation(job, network)
+
+
+def trained_reward_model(job: Job) -> nn.Module:
+    network = Assembly(job.stage.parents["reward_model"].settings, job.catalogue).reward_network()
+    load_weights(network, Checkpoint.of_file(job.result_of("reward_model") / WEIGHTS))
+    return with_recomputation(job, network)
+
+
+def module_and_samples(job: Job, assembly: Assembly) -> tuple[StageModule, Samples]:
+    settings = job.settings
+    plan = Plan(assembly.optimisation(), last_step(job.folder.checkpoints), settings["precision"] == "bf16")
+    if job.stage.kind == "reward_model":
+        build, loss = partial(starting_reward_model, job, assembly), PAIR_LOSSES[settings["lirm"]["loss"]]
+        return RewardModel(build, plan, assembly.conditioner, assembly.levels, loss), pair_examples(job, assembly)
+    common = (partial(starting_generator, job, assembly), plan, assembly.objective())
+    if job.stage.kind == "supervised":
+        return Supervised(*common), assembly.examples()
+    rollout = Rollout(Sampler(**settings["rollout"]), assembly.seed, settings["last_steps"])
+    return RewardFeedback(
+        *common, partial(trained_reward_model, job), rollout, settings["reward_weight"]
+    ), assembly.examples()
+
+
+def validation(job: Job, assembly: Assembly, writer: SummaryWriter | None) -> list[Callback]:
+    """None for the reward model, nor for one of two experts, which cannot sample alone."""
+    if not job.run["validate_steps"] or job.stage.kind == "reward_model" or assembly.model.boundary is not None:
+        return []
+    source, sampler = assembly.source(job.validation["test"]), Sampler(**job.validation["sampler"])
+    clips = [source.clip(case) for case in range(min(job.run["validate_cases"], len(source)))]
+    if job.settings["dropping"].get("references") == 1:
+        clips = [replace(clip, subjects=[replace(s, reference_sets=[]) for s in clip.subjects]) for clip in clips]
+
+    def generator_of(transformer: Any) -> Generator:
+        return Generator([transformer], assembly.conditioner, assembly.collator, sampler)
+
+    metrics = build_metrics(job.validation["metrics"])
+    return [Validation(writer, f"{job.stage.name}_validation", job.run["validate_steps"], clips, generator_of, metrics)]
+
+
+def train(job: Job, ranks: Ranks, result: Path) -> None:
+    """Every rank calls this. The first writes `result`."""
+    logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
+    assembly, run, steps = Assembly(job.settings, job.catalogue), job.run, job.stage.steps
+    module, samples = module_and_samples(job, assembly)
+    batching = Batching(job.settings["batch"], ranks.count, run["micro_batch"])
+    writer = open_board(job) if ranks.first else None
+    report: Callable[[int, str], None] = Progress(job.folder.progress, steps) if ranks.first else lambda *_: None
+    monitor = Monitor(writer, job.stage.name, batching.batch, run["log_steps"], report)
+    trainer = Trainer(
+        accelerator=ranks.accelerator,
+        devices=ranks.devices,
+        num_nodes=ranks.nodes,
+        strategy=job.catalogue.factory("strategy", job.strategy)(ranks.count),
+        plugins=[LightningEnvironment()],
+        max_epochs=1,
+        accumulate_grad_batches=batching.accumulation,
+        callbacks=[
+            monitor,
+            Checkpoints(job.folder.checkpoints, run["save_minutes"], run["save_steps"]),
+            *validation(job, assembly, writer),
+        ],
+        logger=False,
+        enable_checkpointing=False,
+        enable_progress_bar=False,
+        enable_model_summary=False,
+        use_distributed_sampler=False,
+    )
+    trainer.fit(
+        module, loader(samples, Passes(batching, range(module.plan.first_step, steps), ranks.rank), run["workers"])
+    )
+    if module.step != steps:
+        raise RuntimeError(f"training stopped at step {module.step} of {steps}")
+    if writer:
+        writer.close()
+        save_weights(module.model.state_dict(), result / WEIGHTS)
+        (result / TIMING).write_text(json.dumps({"seconds_per_step": monitor.seconds_per_step}))
+        if job.stage.kind != "reward_model" and assembly.model.boundary is None:
+            (result / CONFIG).write_text(assembly.spec(job.validation["sampler"]).model_dump_json(indent=2), "utf-8")

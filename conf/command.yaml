@@ -7,5 +7,5 @@ defaults:
 hydra:
   output_subdir: null
   run: {dir: .}
-  sweep: {dir: outputs/.sweep, subdir: .}
+  sweep: {dir: "${scratch:}", subdir: .}
   job: {chdir: false}

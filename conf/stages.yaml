@@ -10,10 +10,19 @@ augmentation: {probability: 0.0, degrees: 15.0, zoom: [0.8, 1.15], jitter: 0.2, 
 track_sampling: {object_aware: 0.5, grid: [4, 32], least_kept: 0.1, most: 256}
 optimiser: {name: adamw, betas: [0.9, 0.999], eps: 1e-8, warmup: 0, cooldown: 0.0, clip: 1.0}
 
-# `batch` is global. `train` and `freeze` are wildcards over parameter names.
+# `batch` is global. `train` and `freeze` are wildcards over parameter names. `stills` is the share of a stage's
+# steps, its first, that train on single frames.
 stages:
   pretrain: # text to video; it stands in for Wan's weights when the backbone has none
-    {steps: 1000, batch: 16, lr: 1e-4, weight_decay: 0.0, train: ["*"], freeze: [], data: videos}
+    steps: 1000
+    batch: 16
+    lr: 1e-4
+    weight_decay: 0.0
+    train: ["*"]
+    freeze: []
+    data: videos
+    stills: 0.0
+    local_heads: [4, 1, 2, 1] # per block, repeating: how many heads start out attending by position
   image: # DomainShuttle, section 4.1
     steps: 2000
     batch: 96
@@ -22,10 +31,20 @@ stages:
     train: ["patch_embedding*", "blocks.*.self_attn.*"]
     freeze: []
     data: images
+    stills: 1.0
     motion: false
     cross_pair: false
   video: # DreamVideo-Omni's fine-tuning, section IV-A
-    {steps: 40000, batch: 64, lr: 5e-5, weight_decay: 1e-3, train: ["*"], freeze: [], data: videos, motion: true, cross_pair: true}
+    steps: 40000
+    batch: 64
+    lr: 5e-5
+    weight_decay: 1e-3
+    train: ["*"]
+    freeze: []
+    data: videos
+    stills: 0.0
+    motion: true
+    cross_pair: true
   pairs: # the fine-tuned generator's own samples, ranked; ours, since the paper's pairs are private
     {scenes: 1000, test_scenes: 100, samples: 4, margin: 0.05}
   reward_model: # DreamVideo-Omni, section IV-A
@@ -49,6 +68,7 @@ stages:
     train: ${..video.train}
     freeze: ${..video.freeze}
     data: ${..video.data}
+    stills: 0.0
     motion: ${..video.motion}
     cross_pair: ${..video.cross_pair}
     reward_weight: 0.1 # lambda 2 of Eq. 8; with 0 these are just further supervised steps

@@ -59,10 +59,11 @@ class Examples:
     augmentation: ReferenceAugmentation = field(default_factory=ReferenceAugmentation)
     track_sampling: TrackSampling = field(default_factory=TrackSampling)
     cross_pair: bool = False
+    stills: tuple[int, Mixture[Source]] | None = None  # the first so many samples are single frames, from this mixture
 
     def __getitem__(self, number: int) -> Example:
         seed = derive_seed(self.seed, number)
-        source, index = self.mixture[number]
+        source, index = (self.stills[1] if self.stills and number < self.stills[0] else self.mixture)[number]
         clip = source.clip(index, variant=seed)
         assert clip.video is not None
         drop, random = self.dropping, generator_at(seed, "dropping")

@@ -59,7 +59,9 @@ class Cell:
 
 
 def read_tables(asked: Any, catalogue: Catalogue) -> dict[str, Definition]:
-    names = catalogue.names("ablation") if asked == "all" else asked if isinstance(asked, list) else [asked]
+    names = asked if isinstance(asked, list) else [asked]
+    if names == ["all"]:
+        names = catalogue.names("ablation")
     if not names:
         raise InputError("table: name at least one")
     tables = {}

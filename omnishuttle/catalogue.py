@@ -52,9 +52,12 @@ class Catalogue:
     def names(self, group: str) -> list[str]:
         return self.loader().get_group_options(group)
 
-    def compose(self, name: str, overrides: Sequence[str] = ()) -> tuple[dict[str, Any], dict[str, str]]:
+    def compose(
+        self, name: str, overrides: Sequence[str] = (), only: Sequence[str] = ()
+    ) -> tuple[dict[str, Any], dict[str, str]]:
         """A config as plain data, and the option that was chosen in each group."""
         config, choices = self.unresolved(name, overrides)
+        config = OmegaConf.masked_copy(config, list(only)) if only else config
         try:
             return OmegaConf.to_container(config, resolve=True, throw_on_missing=True), choices  # type: ignore[return-value]
         except OmegaConfBaseException as error:

@@ -4,10 +4,12 @@ import re
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple, NoReturn
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
+from omegaconf import OmegaConf
 from rich.console import Console
 
 from components.errors import InputError
@@ -49,8 +51,7 @@ def ablate(calls: Sequence[Call]) -> bool:
     if len(calls) > 1:
         raise InputError("ablate is a sweep already; give lists, as in table=[a,b] seeds=[0,1,2], without -m")
     (call,) = calls
-    config = call.catalogue.unresolved("ablate", call.overrides)[0]
-    own = {key: config[key] for key in ("table", "seeds", "out", "dry_run")}
+    own = call.catalogue.compose("ablate", call.overrides, only=("table", "seeds", "out", "dry_run"))[0]
     from omnishuttle import ablation
 
     return ablation.ablate(own, call.overrides, call.catalogue, Console())
@@ -90,9 +91,11 @@ def collect_calls(command: str) -> list[Call]:
         state = HydraConfig.get()
         own = [s for s in state.runtime.config_sources if s.provider not in ("hydra", "main", "schema")]
         catalogue = Catalogue(tuple(f"{source.schema}://{source.path}" for source in own))
-        found.append(([*state.overrides.task, *(o for o in state.overrides.hydra if "launcher" in o)], catalogue))
+        found.append(([*state.overrides.task], catalogue))
 
-    note()
+    with TemporaryDirectory() as scratch:  # for the notes that Hydra keeps on a sweep
+        OmegaConf.register_new_resolver("scratch", lambda: scratch, replace=True)
+        note()
     shared = set.intersection(*(set(overrides) for overrides, _ in found)) if found else set()
     labels = [re.sub(r"[^\w.=,+-]+", "_", ",".join(o for o in overrides if o not in shared)) for overrides, _ in found]
     if len(set(labels)) < len(labels):

@@ -86,13 +86,13 @@ class Assembly:
         option = {key: value for key, value in self.settings["lirm"].items() if key != "loss"}
         return self.catalogue.factory("lirm", option)(self.model.shape)
 
-    def source(self, entry: dict[str, Any]) -> Any:
-        format = replace(self.model.format, frames=1) if self.settings.get("stills") else self.model.format
+    def source(self, entry: dict[str, Any], stills: bool = False) -> Any:
+        format = replace(self.model.format, frames=1) if stills else self.model.format
         return open_source(entry, format, self.conditioner.geometry)
 
-    def sources(self) -> tuple[list[Source], list[float]]:
+    def sources(self, stills: bool = False) -> tuple[list[Source], list[float]]:
         entries = self.settings["data"].values()
-        return [self.source(entry) for entry in entries], [entry["weight"] for entry in entries]
+        return [self.source(entry, stills) for entry in entries], [entry["weight"] for entry in entries]
 
     def ccl(self) -> NoCCL:
         return self.catalogue.factory("ccl", self.settings["ccl"])()
@@ -102,6 +102,7 @@ class Assembly:
 
     def examples(self) -> Examples:
         settings = self.settings
+        stills = round(settings["stills"] * settings["optimisation"]["steps"]) * settings["batch"]
         return Examples(
             Mixture(*self.sources(), self.seed),
             self.seed,
@@ -110,4 +111,5 @@ class Assembly:
             ReferenceAugmentation(**settings["augmentation"]),
             TrackSampling(**settings["track_sampling"]),
             cross_pair=self.ccl().weight != 0,
+            stills=(stills, Mixture(*self.sources(stills=True), self.seed)) if stills else None,
         )

@@ -35,6 +35,7 @@ class StageNumbers(Numbers):
     weight_decay: NonNegativeFloat = 0
     train: list[str] = []
     freeze: list[str] = []
+    stills: float = Chance
     scenes: PositiveInt = 1
     test_scenes: PositiveInt = 1
     samples: int = Field(2, ge=2)

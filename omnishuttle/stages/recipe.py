@@ -104,7 +104,7 @@ class Planner:
             dropping |= {"boxes": 1, "tracks": 1}
         return self.training(name, spec) | {
             "data": self.ingredients.mixture(config, own["data"], spec),
-            "stills": own["data"] == "images",
+            "stills": own["stills"],
             "noise": self.noise(expert),
             "box_weight": config["box_weight"],
             "dropping": dropping,
@@ -132,8 +132,9 @@ class Planner:
         config = self.config
         settings = self.training("pretrain", self.spec.model_copy(update=PLAIN_WAN)) | {
             "data": self.ingredients.mixture(config, config["stages"]["pretrain"]["data"], self.spec),
-            "stills": False,
+            "stills": config["stages"]["pretrain"]["stills"],
             "noise": self.noise(expert),
+            "local_heads": config["stages"]["pretrain"]["local_heads"],
             "box_weight": 0,
             "dropping": {"prompt": config["dropping"]["prompt"], "references": 1, "boxes": 1, "tracks": 1},
             "augmentation": {},

@@ -17,7 +17,7 @@ from datamodules.drawing import beside_references
 from datamodules.media import write_video
 from datamodules.source import Source
 from omnishuttle.models.folder import StoredModel
-from omnishuttle.models.runtime import load_generator
+from omnishuttle.pipeline import Pipeline
 from omnishuttle.stages.assembly import Assembly, build_metrics
 from omnishuttle.stages.job import WEIGHTS, Job
 from omnishuttle.stages.ranks import Ranks
@@ -29,7 +29,7 @@ SCORES = "scores.json"
 def stored_generator(job: Job, ranks: Ranks) -> Generator:
     spec = Assembly(job.settings, job.catalogue).spec(job.settings["sampler"])
     checkpoints = [Checkpoint.of_file(job.result_of(role) / WEIGHTS) for role in sorted(job.stage.parents)]
-    return load_generator(StoredModel(spec, checkpoints), job.catalogue, ranks.device, offload=len(checkpoints) > 1)
+    return Pipeline(StoredModel(spec, checkpoints), job.catalogue, ranks.device, offload=len(checkpoints) > 1).generator
 
 
 def probed(source: Source, case: int, probe: str | None) -> Clip:

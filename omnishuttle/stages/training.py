@@ -23,6 +23,7 @@ from components.lirm import PAIR_LOSSES
 from components.sampling import Sampler
 from components.seeding import derive_seed
 from components.wan.block import Block
+from components.wan.initialisation import start_local
 from components.weights import Checkpoint, load_weights, open_wan, save_weights
 from datamodules.loading import Batching, Passes, Samples, loader
 from lightning_modules.base import Plan, StageModule
@@ -58,6 +59,8 @@ def starting_generator(job: Job, assembly: Assembly) -> nn.Module:
         load_weights(transformer, Checkpoint.of_file(job.result_of("generator") / WEIGHTS))
     elif "base" in job.stage.parents or "base" in job.settings:
         load_weights(transformer, base_checkpoint(job), as_base=True)
+    else:
+        start_local(transformer, job.settings["local_heads"])
     return with_recomputation(job, transformer)
 
 

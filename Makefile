@@ -1,0 +1,33 @@
+PYTHON ?= python3
+TABLE ?= domainshuttle_modules,omni_components
+SEEDS ?= 0
+SCALE ?= tiny
+# Further overrides for `demo` and `ablation`, as in ARGS="dry_run=true".
+ARGS ?=
+
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+.PHONY: install demo ablation test lint
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+demo: $(INSTALLED)
+	$(BIN)/omnishuttle train experiment=unified scale=demo out=outputs/demo $(ARGS)
+
+ablation: $(INSTALLED)
+	$(BIN)/omnishuttle ablate "table=[$(TABLE)]" "seeds=[$(SEEDS)]" scale=$(SCALE) $(ARGS)
+
+test: $(INSTALLED)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports

@@ -79,7 +79,7 @@ class Pretrained(nn.Module, ABC):
         tensors = {}
         for path in map(self.repository.path, self.files):
             if path.suffix == ".safetensors":
-                with opened(path) as file:
+                with opened(path, "mmap") as file:  # the processes on a node then share one copy
                     for key in file.keys():  # noqa: SIM118 (not a mapping)
                         if file.get_slice(key).get_dtype() not in FLOATS:
                             raise InputError(f"{path}: {key} is quantised, which is not supported")

@@ -1,6 +1,7 @@
 """One transformer's safetensors, seen under our parameter names and read a tensor at a time."""
 
 import hashlib
+import json
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -9,7 +10,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
@@ -32,12 +32,22 @@ class Entry(NamedTuple):
 
 
 @contextmanager
-def opened(file: Path) -> Iterator[Any]:
+def opened(file: Path, backend: str = "pread") -> Iterator[Any]:
+    """Not mapped by default: Linux refuses to map a file larger than its memory, and a 14B expert is 29 GB."""
     try:
-        with safe_open(file, "pt") as tensors:
+        with safe_open(file, "pt", backend=backend) as tensors:
             yield tensors
     except (SafetensorError, OSError) as error:
         raise InputError(f"{file}: cannot be read as safetensors ({first_line(error)})") from None
+
+
+def byte_spans(file: Path) -> dict[str, tuple[int, int]]:
+    """Where each tensor lies in a valid file. Safetensors itself reads a whole tensor to give one row of it."""
+    with file.open("rb") as stream:
+        length = int.from_bytes(stream.read(8), "little")
+        header = json.loads(stream.read(length))
+    offsets = {key: value["data_offsets"] for key, value in header.items() if key != "__metadata__"}
+    return {key: (8 + length + start, 8 + length + end) for key, (start, end) in offsets.items()}
 
 
 @dataclass(frozen=True)
@@ -76,7 +86,6 @@ class Checkpoint:
         return entries
 
     def read(self, name: str) -> Tensor:
-        """Opening the file anew lets its pages go with the tensor, so memory never holds the whole checkpoint."""
         entry = self.entries[name]
         with opened(entry.file) as tensors:
             return tensors.get_tensor(entry.key).reshape(entry.shape)
@@ -87,13 +96,17 @@ class Checkpoint:
         Of a large checkpoint it reads every vector, but only some rows of each matrix. Training changes those too.
         """
         whole = sum(math.prod(entry.shape) for entry in self.entries.values()) <= HASHED_WHOLE
+        spans = {file: byte_spans(file) for file in {entry.file for entry in self.entries.values()}}
         digest = hashlib.sha256()
         for name, entry in sorted(self.entries.items()):
-            tensor = self.read(name)  # a view of the mapped file: only the rows that are used come off the disk
-            if not whole and tensor.ndim > 1:
-                tensor = tensor[:: max(1, len(tensor) // HASHED_ROWS)]
             digest.update(f"{name} {entry.shape} {entry.dtype}".encode())
-            digest.update(tensor.contiguous().flatten().view(torch.uint8).numpy().tobytes())
+            start, end = spans[entry.file][entry.key]
+            rows = 1 if whole or len(entry.shape) < 2 else max(1, entry.shape[0])
+            size = (end - start) // rows
+            with entry.file.open("rb") as file:
+                for row in range(0, rows, max(1, rows // HASHED_ROWS)):
+                    file.seek(start + row * size)
+                    digest.update(file.read(size))
         return digest.hexdigest()
 
 

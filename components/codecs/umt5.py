@@ -72,7 +72,7 @@ class UMT5(Pretrained, TextEncoder):
 
     @cached_property
     def tokenizer(self) -> Any:
-        """The file as written. Transformers 5 would rebuild it with plain T5's unknown token and no byte fallback."""
+        """The file as written. Transformers 5's T5Tokenizer rebuilds it, with T5's unknown id and no byte fallback."""
         from tokenizers import Tokenizer
 
         path = self.repository.path(self.tokenizer_file)

@@ -5,4 +5,4 @@ embedding_std: 0.02 # the starting size of group and role embeddings
 reward_blocks: 8 # how many of its blocks the reward model takes
 shape: null
 codec: {name: wan_vae, source: '${..source}'}
-text_encoder: {name: umt5, source: '${..source}'}
+text_encoder: {name: umt5, source: '${..source}', length: '${oc.select:..shape.text_length,null}'} # null: the source's

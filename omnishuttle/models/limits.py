@@ -62,7 +62,10 @@ def limits_of(spec_json: str, catalogue: Catalogue) -> Limits:
     with torch.device("meta"):
         binding = architecture.binding(architecture.shape.channels)
         injection = architecture.injection(architecture.shape)
-    return Limits(architecture.layout.slots, binding.max_subjects, injection.takes_boxes, architecture.tracks)
+    slots = architecture.layout.slots
+    if type(slots) is not int or slots < 0:
+        raise InputError(f"layout.slots={slots}: must be a whole number, and not negative")
+    return Limits(slots, binding.max_subjects, injection.takes_boxes, architecture.tracks)
 
 
 def check_scene(

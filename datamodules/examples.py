@@ -12,7 +12,7 @@ from components.clip import Clip
 from components.inputs import Collator, Inputs, stack_boxes, stack_padded
 from components.seeding import derive_seed, generator_at
 from datamodules.augmentation import ReferenceAugmentation
-from datamodules.mixture import Mixture
+from datamodules.mixture import Curriculum, Mixture
 from datamodules.source import Source
 from datamodules.track_sampling import TrackSampling
 
@@ -52,18 +52,17 @@ class Examples:
     Each kind of draw has a generator of its own, so that rows that differ in one setting share all other draws.
     """
 
-    mixture: Mixture[Source]
+    mixture: Mixture[Source] | Curriculum[Source]
     seed: int
     collator: Collator = field(default_factory=Collator)
     dropping: Dropping = field(default_factory=Dropping)
     augmentation: ReferenceAugmentation = field(default_factory=ReferenceAugmentation)
     track_sampling: TrackSampling = field(default_factory=TrackSampling)
     cross_pair: bool = False
-    stills: tuple[int, Mixture[Source]] | None = None  # the first so many samples are single frames, from this mixture
 
     def __getitem__(self, number: int) -> Example:
         seed = derive_seed(self.seed, number)
-        source, index = (self.stills[1] if self.stills and number < self.stills[0] else self.mixture)[number]
+        source, index = self.mixture[number]
         clip = source.clip(index, variant=seed)
         assert clip.video is not None
         drop, random = self.dropping, generator_at(seed, "dropping")

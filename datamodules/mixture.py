@@ -1,6 +1,7 @@
 """Which clip the n-th training sample is. It depends on the seed and n alone."""
 
 from collections.abc import Sequence, Sized
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Generic, TypeVar
 
@@ -34,3 +35,15 @@ class Mixture(Generic[Source]):
         source = self.sources[which]
         epoch, position = divmod(rounds * self.turns[which] + turn, len(source))
         return source, int(shuffled(len(source), self.seed, which, epoch)[position])
+
+
+@dataclass(frozen=True)
+class Curriculum(Generic[Source]):
+    """The first `stills` samples are single frames, which teach much of what a video does at a fraction of its cost."""
+
+    stills: int
+    still_mixture: Mixture[Source]
+    video_mixture: Mixture[Source]
+
+    def __getitem__(self, number: int) -> tuple[Source, int]:
+        return (self.still_mixture if number < self.stills else self.video_mixture)[number]

@@ -1,0 +1,10 @@
+title: Stacked references against DualRoPE
+overrides: [experiment=unified, lirm=none]
+columns:
+  - {metric: identity}
+  - {metric: epe, higher_is_better: false}
+rows:
+  - name: DualRoPE
+  - name: Stacked
+    overrides: [rope=stacked]
+    compare: DualRoPE

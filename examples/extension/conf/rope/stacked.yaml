@@ -1,0 +1,2 @@
+_target_: stacked_rope.StackedRoPE
+gap: 2

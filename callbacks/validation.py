@@ -7,6 +7,7 @@ from lightning import Trainer
 from torch.utils.tensorboard import SummaryWriter
 
 from callbacks.board import add_video
+from callbacks.ema import Ema
 from callbacks.monitor import AfterStep
 from components.clip import Clip
 from components.generator import Generator
@@ -26,9 +27,10 @@ class Validation(AfterStep):
         clips: Sequence[Clip],
         generator_of: Callable[[Any], Generator],
         metrics: Mapping[str, CaseMetric],
+        ema: Ema,
     ) -> None:
         self.writer, self.prefix, self.every = writer, prefix, every
-        self.clips, self.generator_of, self.metrics = clips, generator_of, metrics
+        self.clips, self.generator_of, self.metrics, self.ema = clips, generator_of, metrics, ema
 
     def after_step(self, trainer: Trainer, module: Any) -> None:
         if module.step % self.every and module.step != module.optimisation.steps:
@@ -37,7 +39,7 @@ class Validation(AfterStep):
         for turn in range(0, len(self.clips), trainer.world_size):
             case = (turn + trainer.global_rank) % len(self.clips)
             clip = self.clips[case]
-            with module.computing():
+            with self.ema.applied(trainer), module.computing():
                 (video,) = generator([clip], [case])
             own[case] = score_clip(self.metrics, video, clip), beside_references(video, clip)
         results = {case: result for share in module.gather_objects(own) for case, result in share.items()}

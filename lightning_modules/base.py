@@ -10,6 +10,7 @@ import torch
 from lightning import LightningModule
 from torch import Tensor, nn
 
+from lightning_modules.lora import Lora
 from lightning_modules.optimisation import Optimisation
 
 
@@ -18,6 +19,7 @@ class Plan:
     optimisation: Optimisation
     first_step: int = 0
     bf16: bool = False
+    lora: Lora | None = None
 
 
 class StageModule(LightningModule):
@@ -39,18 +41,28 @@ class StageModule(LightningModule):
         """Optimiser steps that the stage has finished."""
         return self.plan.first_step + self.trainer.global_step
 
+    @property
+    def place(self) -> torch.device:
+        """Lightning's `device` stays the CPU under ZeRO-3, which never moves the module."""
+        return self.trainer.strategy.root_device
+
     def losses(self, batch: Any) -> dict[str, Tensor]:
         """Each sample's terms [B]. The one called "total" is minimised."""
         raise NotImplementedError
 
     def computing(self) -> AbstractContextManager[Any]:
-        """Autocast is applied here and not by Lightning, whose bf16 modes would round timesteps and coordinates."""
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.plan.bf16)
+        """Autocast is applied here and not by Lightning, whose bf16 modes would round timesteps and coordinates.
+
+        Its cache would keep a whole bf16 copy of a sharded model on every rank.
+        """
+        return torch.autocast(self.place.type, torch.bfloat16, enabled=self.plan.bf16, cache_enabled=False)
 
     def configure_model(self) -> None:
         if not hasattr(self, "model"):
             self.model = self.build()
             self.optimisation.freeze_rest(self.model)
+            if self.plan.lora:
+                self.plan.lora.apply(self.model)
 
     def configure_optimizers(self) -> Any:
         optimiser = self.optimisation.optimiser(self.model)
@@ -68,7 +80,10 @@ class StageModule(LightningModule):
         return terms["total"].mean()
 
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
-        norm = nn.utils.clip_grad_norm_(self.model.parameters(), self.optimisation.clip, foreach=True)
+        """Not called under ZeRO, whose engine clips and whose strategy then calls `check_gradient`."""
+        self.check_gradient(nn.utils.clip_grad_norm_(self.model.parameters(), self.optimisation.clip, foreach=True))
+
+    def check_gradient(self, norm: Tensor) -> None:
         if not norm.isfinite():
             raise FloatingPointError(f"the gradient is not finite at step {self.step}; no weight was changed")
         self.terms["gradient_norm"].append(norm)

@@ -9,6 +9,7 @@ from torch import nn
 
 from components.errors import InputError
 from components.muon import Muon
+from lightning_modules.strategies.state import whole_shape
 
 
 def matches(name: str, patterns: list[str]) -> bool:
@@ -16,7 +17,7 @@ def matches(name: str, patterns: list[str]) -> bool:
 
 
 def is_block_matrix(name: str, parameter: nn.Parameter) -> bool:
-    return "blocks." in name and name.endswith(".weight") and len(getattr(parameter, "ds_shape", parameter.shape)) == 2
+    return "blocks." in name and name.endswith(".weight") and len(whole_shape(parameter)) == 2
 
 
 @dataclass(frozen=True)

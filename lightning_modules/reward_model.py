@@ -40,7 +40,7 @@ class RewardModel(StageModule):
         self.conditioner, self.levels, self.pair_loss = conditioner, levels, pair_loss
 
     def on_fit_start(self) -> None:
-        self.conditioner.to(self.device)
+        self.conditioner.to(self.place)
 
     def losses(self, batch: PairBatch) -> dict[str, Tensor]:
         winner, loser = pair_rewards(self.model, self.conditioner, batch, self.levels)

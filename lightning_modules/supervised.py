@@ -15,7 +15,7 @@ class Supervised(StageModule):
         self.objective = objective
 
     def on_fit_start(self) -> None:
-        self.objective.conditioner.to(self.device)
+        self.objective.conditioner.to(self.place)
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         return self.objective(self.model, batch, self.objective.conditioner(batch.inputs, self.model.injection))

@@ -20,9 +20,10 @@ from components.seeding import derive_seed
 from components.wan.transformer import WanTransformer
 from datamodules.augmentation import ReferenceAugmentation
 from datamodules.examples import Dropping, Examples
-from datamodules.mixture import Mixture
+from datamodules.mixture import Curriculum, Mixture
 from datamodules.source import Source
 from datamodules.track_sampling import TrackSampling
+from lightning_modules.lora import Lora
 from lightning_modules.objective import SupervisedObjective
 from lightning_modules.optimisation import Optimisation
 from omnishuttle.catalogue import Catalogue
@@ -73,11 +74,19 @@ class Assembly:
         return derive_seed(self.settings["seed"], self.settings["draws"])
 
     @property
+    def stills(self) -> int:
+        """How many of the stage's first samples are single frames."""
+        return round(self.settings["stills"] * self.settings["optimisation"]["steps"]) * self.settings["batch"]
+
+    @property
     def levels(self) -> NoiseLevels:
         return NoiseLevels(**self.settings["noise"])
 
     def optimisation(self) -> Optimisation:
         return Optimisation(**self.settings["optimisation"])
+
+    def lora(self) -> Lora | None:
+        return Lora(**self.settings["lora"]) if "lora" in self.settings else None
 
     def transformer(self) -> WanTransformer:
         return WanTransformer(self.model.architecture(self.catalogue))
@@ -102,14 +111,15 @@ class Assembly:
 
     def examples(self) -> Examples:
         settings = self.settings
-        stills = round(settings["stills"] * settings["optimisation"]["steps"]) * settings["batch"]
+        mixture = Mixture(*self.sources(), self.seed)
         return Examples(
-            Mixture(*self.sources(), self.seed),
+            Curriculum(self.stills, Mixture(*self.sources(stills=True), self.seed), mixture)
+            if self.stills
+            else mixture,
             self.seed,
             self.collator,
             Dropping(**settings["dropping"]),
             ReferenceAugmentation(**settings["augmentation"]),
             TrackSampling(**settings["track_sampling"]),
             cross_pair=self.ccl().weight != 0,
-            stills=(stills, Mixture(*self.sources(stills=True), self.seed)) if stills else None,
         )

@@ -1,7 +1,8 @@
 """Refusing senseless settings before any weights load."""
 
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
@@ -65,7 +66,7 @@ class TestNumbers(Numbers):
 
 
 class RunNumbers(Numbers):
-    nodes: PositiveInt
+    gpu_gb: PositiveFloat
     micro_batch: PositiveInt
     workers: NonNegativeInt
     save_minutes: NonNegativeFloat
@@ -73,6 +74,13 @@ class RunNumbers(Numbers):
     log_steps: PositiveInt
     validate_steps: PositiveInt | None
     validate_cases: PositiveInt
+
+
+class ZeroNumbers(Numbers):
+    stage: Literal[2, 3]
+    offload: bool
+    bucket: PositiveInt
+    kept_whole: NonNegativeInt = 0
 
 
 class ConfigNumbers(Numbers):
@@ -95,6 +103,7 @@ def check_config(config: dict[str, Any], choices: dict[str, str], spec: ModelSpe
         if own and own != catalogue.entry(group, choices[group]).get("_target_"):
             raise InputError(f"{group}._target_: a model folder keeps option names, so give your class an option file")
     catalogue.factory("ccl", as_option(choices["ccl"], config["ccl"]))
+    check_strategy(config, choices, catalogue)
     if config["precision"] not in ("fp32", "bf16"):
         raise InputError(f"precision={config['precision']}: choose fp32 or bf16")
     for name in config["supervised"]:
@@ -107,6 +116,23 @@ def check_config(config: dict[str, Any], choices: dict[str, str], spec: ModelSpe
         check_rewards(config, spec)
     if reason := senseless(config, choices, spec):
         raise InputError(reason)
+
+
+def check_strategy(config: dict[str, Any], choices: dict[str, str], catalogue: Catalogue) -> None:
+    name = choices["strategy"]
+    catalogue.factory("strategy", as_option(name, config["strategy"]))
+    if "stage" not in config["strategy"]:
+        return
+    with located("strategy"):
+        validated(ZeroNumbers, config["strategy"], Path())
+    if config["strategy"]["offload"] and config["strategy"]["stage"] != 3:
+        raise InputError("strategy.offload: only ZeRO-3 offloads; use strategy=zero3_offload")
+    if config["optimiser"]["name"] == "muon":
+        raise InputError(
+            f"strategy={name} gives the optimiser flat shards, and Muon needs whole matrices; add optimiser.name=adamw"
+        )
+    if find_spec("deepspeed") is None:
+        raise InputError(f"strategy={name} needs DeepSpeed: pip install deepspeed")
 
 
 def check_rewards(config: dict[str, Any], spec: ModelSpec) -> None:

@@ -16,6 +16,7 @@ from torch.utils.checkpoint import checkpoint
 from torch.utils.tensorboard import SummaryWriter
 
 from callbacks.checkpoints import Checkpoints, last_step
+from callbacks.ema import Ema
 from callbacks.monitor import Monitor
 from callbacks.validation import Validation
 from components.generator import Generator
@@ -24,11 +25,14 @@ from components.sampling import Sampler
 from components.seeding import derive_seed
 from components.wan.block import Block
 from components.wan.initialisation import start_local
-from components.weights import Checkpoint, load_weights, open_wan, save_weights
+from components.weights import Checkpoint, load_weights, open_wan
 from datamodules.loading import Batching, Passes, Samples, loader
 from lightning_modules.base import Plan, StageModule
+from lightning_modules.export import export
+from lightning_modules.optimisation import is_block_matrix
 from lightning_modules.reward_feedback import RewardFeedback, Rollout
 from lightning_modules.reward_model import RewardModel
+from lightning_modules.strategies.state import editing, writing
 from lightning_modules.supervised import Supervised
 from omnishuttle.models.folder import CONFIG
 from omnishuttle.stages.assembly import Assembly, build_metrics
@@ -56,30 +60,32 @@ def starting_generator(job: Job, assembly: Assembly) -> nn.Module:
     torch.manual_seed(derive_seed(job.settings["seed"], "weights"))
     transformer = assembly.transformer()
     if "generator" in job.stage.parents:
-        load_weights(transformer, Checkpoint.of_file(job.result_of("generator") / WEIGHTS))
+        load_weights(transformer, Checkpoint.of_file(job.result_of("generator") / WEIGHTS), writing=writing)
     elif "base" in job.stage.parents or "base" in job.settings:
-        load_weights(transformer, base_checkpoint(job), as_base=True)
+        load_weights(transformer, base_checkpoint(job), as_base=True, writing=writing)
     else:
-        start_local(transformer, job.settings["local_heads"])
+        with editing(p for name, p in transformer.named_parameters() if not is_block_matrix(name, p)):
+            start_local(transformer, job.settings["local_heads"])
     return with_recomputation(job, transformer)
 
 
 def starting_reward_model(job: Job, assembly: Assembly) -> nn.Module:
     torch.manual_seed(derive_seed(job.settings["seed"], "reward weights"))
     network: Any = assembly.reward_network()
-    load_weights(network.backbone, base_checkpoint(job), as_base=True)
+    load_weights(network.backbone, base_checkpoint(job), as_base=True, writing=writing)
     return with_recomputation(job, network)
 
 
 def trained_reward_model(job: Job) -> nn.Module:
     network = Assembly(job.stage.parents["reward_model"].settings, job.catalogue).reward_network()
-    load_weights(network, Checkpoint.of_file(job.result_of("reward_model") / WEIGHTS))
+    load_weights(network, Checkpoint.of_file(job.result_of("reward_model") / WEIGHTS), writing=writing)
     return with_recomputation(job, network)
 
 
 def module_and_samples(job: Job, assembly: Assembly) -> tuple[StageModule, Samples]:
     settings = job.settings
-    plan = Plan(assembly.optimisation(), last_step(job.folder.checkpoints), settings["precision"] == "bf16")
+    first_step = last_step(job.folder.checkpoints)
+    plan = Plan(assembly.optimisation(), first_step, settings["precision"] == "bf16", assembly.lora())
     if job.stage.kind == "reward_model":
         build, loss = partial(starting_reward_model, job, assembly), PAIR_LOSSES[settings["lirm"]["loss"]]
         return RewardModel(build, plan, assembly.conditioner, assembly.levels, loss), pair_examples(job, assembly)
@@ -92,7 +98,7 @@ def module_and_samples(job: Job, assembly: Assembly) -> tuple[StageModule, Sampl
     ), assembly.examples()
 
 
-def validation(job: Job, assembly: Assembly, writer: SummaryWriter | None) -> list[Callback]:
+def validation(job: Job, assembly: Assembly, writer: SummaryWriter | None, ema: Ema) -> list[Callback]:
     """None for the reward model, nor for one of two experts, which cannot sample alone."""
     if not job.run["validate_steps"] or job.stage.kind == "reward_model" or assembly.model.boundary is not None:
         return []
@@ -105,11 +111,12 @@ def validation(job: Job, assembly: Assembly, writer: SummaryWriter | None) -> li
         return Generator([transformer], assembly.conditioner, assembly.collator, sampler)
 
     metrics = build_metrics(job.validation["metrics"])
-    return [Validation(writer, f"{job.stage.name}_validation", job.run["validate_steps"], clips, generator_of, metrics)]
+    prefix = f"{job.stage.name}_validation"
+    return [Validation(writer, prefix, job.run["validate_steps"], clips, generator_of, metrics, ema)]
 
 
-def train(job: Job, ranks: Ranks, result: Path) -> None:
-    """Every rank calls this. The first writes `result`."""
+def train(job: Job, ranks: Ranks, result: Path, extra: Callable[[Checkpoints], list[Callback]] = lambda _: []) -> None:
+    """Every rank calls this. The first writes `result`. `extra` gives further callbacks, which may ask for a save."""
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
     assembly, run, steps = Assembly(job.settings, job.catalogue), job.run, job.stage.steps
     module, samples = module_and_samples(job, assembly)
@@ -117,19 +124,17 @@ def train(job: Job, ranks: Ranks, result: Path) -> None:
     writer = open_board(job) if ranks.first else None
     report: Callable[[int, str], None] = Progress(job.folder.progress, steps) if ranks.first else lambda *_: None
     monitor = Monitor(writer, job.stage.name, batching.batch, run["log_steps"], report)
+    ema = Ema(job.settings.get("ema"))
+    checkpoints = Checkpoints(job.folder.checkpoints, run["save_minutes"], run["save_steps"], ema)
     trainer = Trainer(
         accelerator=ranks.accelerator,
         devices=ranks.devices,
         num_nodes=ranks.nodes,
-        strategy=job.catalogue.factory("strategy", job.strategy)(ranks.count),
+        strategy=job.catalogue.factory("strategy", job.strategy)(ranks.count, ranks.accelerator),
         plugins=[LightningEnvironment()],
         max_epochs=1,
         accumulate_grad_batches=batching.accumulation,
-        callbacks=[
-            monitor,
-            Checkpoints(job.folder.checkpoints, run["save_minutes"], run["save_steps"]),
-            *validation(job, assembly, writer),
-        ],
+        callbacks=[ema, monitor, checkpoints, *validation(job, assembly, writer, ema), *extra(checkpoints)],
         logger=False,
         enable_checkpointing=False,
         enable_progress_bar=False,
@@ -141,9 +146,10 @@ def train(job: Job, ranks: Ranks, result: Path) -> None:
     )
     if module.step != steps:
         raise RuntimeError(f"training stopped at step {module.step} of {steps}")
+    export(module, result / WEIGHTS, ema.averages)
     if writer:
         writer.close()
-        save_weights(module.model.state_dict(), result / WEIGHTS)
-        (result / TIMING).write_text(json.dumps({"seconds_per_step": monitor.seconds_per_step}))
+        timing = {"seconds_per_step": monitor.seconds_per_step} if monitor.durations else {}
+        (result / TIMING).write_text(json.dumps(timing))
         if job.stage.kind != "reward_model" and assembly.model.boundary is None:
             (result / CONFIG).write_text(assembly.spec(job.validation["sampler"]).model_dump_json(indent=2), "utf-8")

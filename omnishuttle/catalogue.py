@@ -10,6 +10,7 @@ from typing import Any
 
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.utils import setup_globals
 from hydra.errors import HydraException
 from hydra.types import RunMode
@@ -46,7 +47,7 @@ class Catalogue:
         setup_globals()
         path = create_config_search_path(str(CONF))
         for entry in self.search_path:
-            path.append("user", entry)
+            path.prepend("user", entry, anchor=SearchPathQuery(provider="schema"))  # Hydra wants its schemas last
         return ConfigLoaderImpl(path)
 
     def names(self, group: str) -> list[str]:

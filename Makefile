@@ -2,13 +2,15 @@ PYTHON ?= python3
 TABLE ?= domainshuttle_modules,omni_components
 SEEDS ?= 0
 SCALE ?= tiny
+# LAUNCHER=slurm sends `ablation` to a cluster.
+LAUNCHER ?= basic
 # Further overrides for `demo` and `ablation`, as in ARGS="dry_run=true".
 ARGS ?=
 
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: install demo ablation test lint
+.PHONY: install demo ablation test test-cluster lint
 
 install: $(INSTALLED)
 
@@ -21,10 +23,13 @@ demo: $(INSTALLED)
 	$(BIN)/omnishuttle train experiment=unified scale=demo out=outputs/demo $(ARGS)
 
 ablation: $(INSTALLED)
-	$(BIN)/omnishuttle ablate "table=[$(TABLE)]" "seeds=[$(SEEDS)]" scale=$(SCALE) $(ARGS)
+	$(BIN)/omnishuttle ablate "table=[$(TABLE)]" "seeds=[$(SEEDS)]" scale=$(SCALE) hydra/launcher=$(LAUNCHER) $(ARGS)
 
 test: $(INSTALLED)
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
+
+test-cluster: $(INSTALLED)
+	bash tests/cluster/run.sh $(BIN)/pytest tests/cluster/test_sweep.py
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

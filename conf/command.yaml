@@ -9,3 +9,5 @@ hydra:
   run: {dir: .}
   sweep: {dir: "${scratch:}", subdir: .}
   job: {chdir: false}
+  callbacks:
+    expand_here: {_target_: omnishuttle.cli.ExpandHere}

@@ -18,7 +18,7 @@ defaults:
 out: outputs/train # gets model/, metrics.json, videos/ and tensorboard/; in a sweep, a sub-folder per job
 store: outputs/store # finished and running stages, shared by all runs
 seed: 0
-dry_run: false # print the plan, and stop
+dry_run: false # print the plan and its estimated memory, and stop
 max_steps: null # cut every stage to this many steps, to try a set-up
 stop_after: null # the last stage to train: image, video or reward_model
 
@@ -40,8 +40,8 @@ test:
 run:
   jobs: 1 # stages at once on this machine; `auto` is one per core, or one if there is a GPU
   accelerator: auto # cpu or cuda
-  devices: auto # per node: every GPU, or one CPU process
-  nodes: 1
+  devices: auto # every GPU, or one CPU process; under SLURM, the launcher says
+  gpu_gb: 80 # a GPU's memory, which a dry run holds its estimate against
   micro_batch: 1 # the most samples that a device takes in one pass; accumulation makes up the global batch
   workers: 4 # data loading processes per device
   checkpoint_blocks: true # recompute each block's activations in the backward pass

@@ -89,7 +89,7 @@ def plan_cells(
     common = [override for override, key in zip(overrides, keys, strict=True) if key not in OWN_KEYS]
     tables, seeds, out = read_tables(config["table"], catalogue), read_seeds(config["seeds"]), Path(str(config["out"]))
     check_folder(out, "out")
-    ingredients, cells = Ingredients(catalogue), []
+    ingredients, cells = Ingredients(catalogue, download=not config["dry_run"]), []
     for name, table in tables.items():
         for row in table.rows:
             for seed in seeds:
@@ -110,12 +110,19 @@ def columns_for(table: Definition, outcomes: list[Outcome]) -> list[Column]:
     return [Column(name, higher_is_better=not name.startswith(("epe", "seconds"))) for name in own]
 
 
-def ablate(config: dict[str, Any], overrides: Sequence[str], catalogue: Catalogue, console: Console) -> bool:
+def ablate(
+    config: dict[str, Any],
+    overrides: Sequence[str],
+    catalogue: Catalogue,
+    console: Console,
+    slurm: dict[str, Any] | None = None,
+) -> bool:
     """Gives whether every row succeeded."""
     tables, cells = plan_cells(config, overrides, catalogue)
-    sweep = Sweep([cell.entry for cell in cells], catalogue, console)
+    sweep = Sweep([cell.entry for cell in cells], catalogue, console, slurm)
     sweep.print_plan()
     if config["dry_run"]:
+        sweep.print_estimates()
         return True
     errors = sweep.run()
     finished = [(cell, Outcome.of(cell.entry, errors)) for cell in cells]

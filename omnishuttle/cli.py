@@ -1,6 +1,7 @@
 """`omnishuttle COMMAND [hydra overrides]`. PyTorch is imported only once a command has work to do."""
 
 import re
+import signal
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -9,7 +10,8 @@ from typing import Any, NamedTuple, NoReturn
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
-from omegaconf import OmegaConf
+from hydra.experimental.callback import Callback
+from omegaconf import DictConfig, OmegaConf, flag_override
 from rich.console import Console
 
 from components.errors import InputError
@@ -25,14 +27,26 @@ usage: omnishuttle COMMAND [key=value ...]
 
 COMMAND --help lists its groups and settings, and --cfg job prints its config.
 -m sweeps:                            omnishuttle train -m rope=dual,temporal_concat ccl=none,stop_gradient
+hydra/launcher=slurm runs train or ablate on a cluster, and dry_run=true shows the plan and its memory first.
 --config-dir DIR adds your own options and tables.
 """
+HERE = "hydra._internal.core_plugins.basic_launcher.BasicLauncher"
+SLURM = "hydra_plugins.hydra_submitit_launcher.submitit_launcher.SlurmLauncher"
+
+
+class ExpandHere(Callback):
+    """Has Hydra expand a sweep in this process, whatever the launcher. It is stages that become jobs, not runs."""
+
+    def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
+        with flag_override(config.hydra, ["readonly", "struct"], False):
+            config.hydra.launcher = {"_target_": HERE}
 
 
 class Call(NamedTuple):
     overrides: list[str]
     catalogue: Catalogue
     label: str  # what sets this job apart in a sweep; empty if there is no sweep
+    slurm: dict[str, Any] | None = None  # the launcher's settings
 
     def config(self, name: str) -> dict[str, Any]:
         config = self.catalogue.compose(name, self.overrides)[0]
@@ -44,7 +58,8 @@ def train(calls: Sequence[Call]) -> bool:
         call.config("train")
     from omnishuttle import training
 
-    return training.train([(call.label, call.overrides) for call in calls], calls[0].catalogue, Console())
+    runs = [(call.label, call.overrides) for call in calls]
+    return training.train(runs, calls[0].catalogue, Console(), calls[0].slurm)
 
 
 def ablate(calls: Sequence[Call]) -> bool:
@@ -54,7 +69,7 @@ def ablate(calls: Sequence[Call]) -> bool:
     own = call.catalogue.compose("ablate", call.overrides, only=("table", "seeds", "out", "dry_run"))[0]
     from omnishuttle import ablation
 
-    return ablation.ablate(own, call.overrides, call.catalogue, Console())
+    return ablation.ablate(own, call.overrides, call.catalogue, Console(), call.slurm)
 
 
 def generate(calls: Sequence[Call]) -> bool:
@@ -82,9 +97,20 @@ def inspect(calls: Sequence[Call]) -> bool:
 COMMANDS: dict[str, Callable[[Sequence[Call]], bool]] = {f.__name__: f for f in (train, ablate, generate, inspect)}
 
 
+def slurm_settings(command: str, launcher: dict[str, Any]) -> dict[str, Any] | None:
+    if launcher["_target_"] == HERE:
+        return None
+    if launcher["_target_"] != SLURM:
+        raise InputError("hydra/launcher: choose slurm, or leave it out to run on this machine")
+    if command not in ("train", "ablate"):
+        raise InputError(f"hydra/launcher: only train and ablate submit jobs; start {command} with srun or sbatch")
+    return launcher
+
+
 def collect_calls(command: str) -> list[Call]:
     """Let Hydra read the command line and expand a sweep. The jobs are run afterwards, together, so they can share."""
     found: list[tuple[list[str], Catalogue]] = []
+    launchers: list[Any] = []
 
     @hydra.main(config_path=str(CONF), config_name=command, version_base="1.3")
     def note(_: object) -> None:
@@ -92,6 +118,7 @@ def collect_calls(command: str) -> list[Call]:
         own = [s for s in state.runtime.config_sources if s.provider not in ("hydra", "main", "schema")]
         catalogue = Catalogue(tuple(f"{source.schema}://{source.path}" for source in own))
         found.append(([*state.overrides.task], catalogue))
+        launchers.append(OmegaConf.to_container(state.launcher, resolve=True))
 
     with TemporaryDirectory() as scratch:  # for the notes that Hydra keeps on a sweep
         OmegaConf.register_new_resolver("scratch", lambda: scratch, replace=True)
@@ -100,7 +127,10 @@ def collect_calls(command: str) -> list[Call]:
     labels = [re.sub(r"[^\w.=,+-]+", "_", ",".join(o for o in overrides if o not in shared)) for overrides, _ in found]
     if len(set(labels)) < len(labels):
         labels = [f"{number}_{label}" for number, label in enumerate(labels)]
-    return [Call(overrides, catalogue, label) for (overrides, catalogue), label in zip(found, labels, strict=True)]
+    slurm = slurm_settings(command, launchers[0]) if launchers else None
+    return [
+        Call(overrides, catalogue, label, slurm) for (overrides, catalogue), label in zip(found, labels, strict=True)
+    ]
 
 
 def fail(message: str, code: int) -> NoReturn:
@@ -115,6 +145,7 @@ def main() -> None:
         return
     if command not in COMMANDS:
         fail(f"error: there is no command {command!r}; there are {', '.join(COMMANDS)}", 2)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         calls = collect_calls(command)
         succeeded = not calls or COMMANDS[command](calls)

@@ -4,6 +4,7 @@ import json
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from rich.console import Console
 from rich.markup import escape
@@ -23,16 +24,23 @@ RECORD = "run.json"
 PRODUCTS = ("model", "videos", "metrics.json", "tensorboard")
 
 
-def train(runs: Sequence[tuple[str, Sequence[str]]], catalogue: Catalogue, console: Console) -> bool:
+def train(
+    runs: Sequence[tuple[str, Sequence[str]]],
+    catalogue: Catalogue,
+    console: Console,
+    slurm: dict[str, Any] | None = None,
+) -> bool:
     """Each run is a sub-folder of `out` (or "") and its overrides. Gives whether all succeeded."""
-    ingredients, entries = Ingredients(catalogue), []
+    dry_run = any(catalogue.compose("train", overrides, only=("dry_run",))[0]["dry_run"] for _, overrides in runs)
+    ingredients, entries = Ingredients(catalogue, download=not dry_run), []
     for folder, overrides in runs:
         recipe = plan(overrides, ingredients)
         entries.append(Entry(recipe, Path(str(recipe.config["out"])).expanduser() / folder / "tensorboard"))
         check_out(entries[-1])
-    sweep = Sweep(entries, catalogue, console)
+    sweep = Sweep(entries, catalogue, console, slurm)
     sweep.print_plan()
-    if entries[0].recipe.config["dry_run"]:
+    if dry_run:
+        sweep.print_estimates()
         return True
     for entry in entries:
         claim(entry)

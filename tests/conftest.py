@@ -2,6 +2,8 @@ from pathlib import Path
 
 import pytest
 
+collect_ignore = ["cluster"]  # it needs the SLURM that `make test-cluster` starts
+
 
 def pytest_addoption(parser):
     parser.addoption(

@@ -26,7 +26,11 @@ class Ranks:
             devices = max(1, gpus) if accelerator == "cuda" else 1
         if type(devices) is not int or devices < 1:
             raise InputError(f"run.devices={devices}: must be auto or a positive whole number")
-        return cls(accelerator, devices, run["nodes"])
+        return cls(accelerator, devices)
+
+    def __str__(self) -> str:
+        unit = ("GPU", "GPUs") if self.accelerator == "cuda" else ("CPU process", "CPU processes")
+        return f"{self.nodes} node{'s' * (self.nodes > 1)} of {self.devices} {unit[self.devices > 1]}"
 
     @property
     def count(self) -> int:

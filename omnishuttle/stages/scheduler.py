@@ -19,13 +19,16 @@ QUIET_SECONDS = 60  # between progress lines where there is no terminal to draw 
 class Running(Protocol):
     def ended(self) -> bool: ...
 
-    def stop(self) -> None: ...
-
 
 class Launcher(Protocol):
     slots: int
+    pause: float  # seconds between looks at the running stages
+
+    def prepare(self, jobs: Sequence[Job]) -> None: ...
 
     def start(self, job: Job) -> Running: ...
+
+    def stop(self) -> None: ...
 
 
 def longest_first(jobs: Sequence[Job]) -> list[Job]:
@@ -87,6 +90,7 @@ def failure_of(job: Job) -> str | None:
 def run_jobs(jobs: Sequence[Job], launcher: Launcher, console: Console) -> dict[str, str]:
     """Run what is unfinished. Gives the error of each stage that failed, or that follows one that did."""
     waiting = longest_first([job for job in jobs if not job.folder.finished])
+    launcher.prepare(jobs)
     running: list[tuple[Job, Running]] = []
     errors: dict[str, str] = {}
     display = Display(console, len(waiting))
@@ -113,8 +117,7 @@ def run_jobs(jobs: Sequence[Job], launcher: Launcher, console: Console) -> dict[
                         continue
                     waiting.remove(job)
                 display.update([job for job, _ in running])
-                time.sleep(0.05)
+                time.sleep(launcher.pause)
     finally:
-        for _, run in running:
-            run.stop()
+        launcher.stop()
     return errors

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -85,8 +86,25 @@ class StageFolder:
         return self.path / "error.txt"
 
     @property
+    def record(self) -> Path:
+        return self.path / "stage.json"
+
+    @property
+    def lock(self) -> Path:
+        return self.path / "lock"
+
+    @property
+    def submissions(self) -> Path:
+        return self.path / "slurm"
+
+    @property
     def finished(self) -> bool:
         return self.result.is_dir()
+
+    def fail(self, cause: str) -> None:
+        """Leave one line for the user. The first to fail has the cause, so a later line is dropped."""
+        with suppress(FileExistsError), self.error.open("x", encoding="utf-8") as file:
+            file.write(" ".join(cause.split())[:500])
 
 
 @dataclass(frozen=True)

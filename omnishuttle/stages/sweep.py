@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from rich.console import Console
 from rich.markup import escape
@@ -14,11 +15,15 @@ from components.errors import InputError
 from datamodules.loading import Batching
 from datamodules.reading import located
 from omnishuttle.catalogue import Catalogue
+from omnishuttle.stages.changes import abandoned, remember
+from omnishuttle.stages.estimates import print_estimates
+from omnishuttle.stages.footprint import Footprint, footprint
+from omnishuttle.stages.ingredients import Ingredients
 from omnishuttle.stages.job import Job
 from omnishuttle.stages.local import LocalLauncher
-from omnishuttle.stages.ranks import Ranks
 from omnishuttle.stages.recipe import Recipe
 from omnishuttle.stages.scheduler import run_jobs
+from omnishuttle.stages.slurm import SlurmLauncher
 from omnishuttle.stages.stage import Store
 
 
@@ -41,8 +46,14 @@ def check_folder(path: Path, key: str) -> None:
 
 
 class Sweep:
-    def __init__(self, entries: Sequence[Entry], catalogue: Catalogue, console: Console) -> None:
-        self.console, self.launcher = console, LocalLauncher(entries[0].recipe.config["run"])
+    def __init__(
+        self, entries: Sequence[Entry], catalogue: Catalogue, console: Console, slurm: dict[str, Any] | None = None
+    ) -> None:
+        """`slurm` is the launcher's settings, or None to run on this machine."""
+        config, self.entries, self.catalogue, self.console = entries[0].recipe.config, entries, catalogue, console
+        self.launcher = SlurmLauncher(slurm, config["run"], console) if slurm else LocalLauncher(config["run"])
+        if isinstance(self.launcher, SlurmLauncher) and not config["dry_run"]:
+            self.launcher.check()
         self.users = Counter(stage.key for entry in entries for stage in entry.recipe.stages)
         self.jobs: dict[str, Job] = {}
         if len({entry.store for entry in entries}) > 1:
@@ -55,7 +66,7 @@ class Sweep:
                 self.jobs.setdefault(stage.key, job).boards.append(entry.board.absolute())
                 if stage.steps:
                     with located(f"stage {stage.name}"):
-                        Batching(stage.settings["batch"], Ranks.asked_for(run).count, run["micro_batch"])
+                        Batching(stage.settings["batch"], self.launcher.ranks.count, run["micro_batch"])
 
     def print_plan(self) -> None:
         table = Table("stage", "steps", "used by", "state", title="Plan", title_justify="left", box=None)
@@ -68,6 +79,20 @@ class Sweep:
         done = sum(job.folder.finished for job in self.jobs.values())
         shared = sum(count > 1 for count in self.users.values())
         self.console.print(table, f"{len(self.jobs) - done} stages to run, {done} already done; {shared} are shared.")
+        notes = (note for entry in self.entries for note in abandoned(entry.store, entry.board, entry.recipe.stages))
+        for note in dict.fromkeys(notes):
+            self.console.print(note, markup=False, highlight=False, soft_wrap=True)
+
+    def footprints(self) -> list[tuple[Job, Footprint]]:
+        ingredients, ranks = Ingredients(self.catalogue, download=False), self.launcher.ranks
+        specs = {stage.key: entry.recipe.spec for entry in self.entries for stage in entry.recipe.stages}
+        training = {key: job for key, job in self.jobs.items() if job.stage.steps}
+        return [(job, footprint(job, ranks, ingredients.geometry(specs[key]))) for key, job in training.items()]
+
+    def print_estimates(self) -> None:
+        print_estimates(self.footprints(), self.launcher.ranks, self.console)
 
     def run(self) -> dict[str, str]:
+        for entry in self.entries:
+            remember(entry.store, entry.board, entry.recipe.stages)
         return run_jobs(list(self.jobs.values()), self.launcher, self.console)

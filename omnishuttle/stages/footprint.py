@@ -1,0 +1,114 @@
+"""A training stage's size, and an estimate of its memory per device. docs/cluster.md explains the formula."""
+
+from dataclasses import dataclass, replace
+
+import torch
+from torch import nn
+
+from components.conditions import NOBODY
+from components.geometry import Geometry
+from components.wan.shape import WanShape
+from datamodules.loading import Batching
+from omnishuttle.stages.assembly import Assembly
+from omnishuttle.stages.job import Job
+from omnishuttle.stages.ranks import Ranks
+
+UMT5_BYTES = 2 * 5.68e9  # the encoder of umT5-XXL, in bf16
+WAN_VAE_BYTES = 4 * 127e6
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """Pairs are the least and the most, which differ where tokens depend on the sample."""
+
+    parameters: int
+    trainable: int
+    tokens: tuple[int, int]
+    state: float  # bytes of weights, gradients, optimiser state and encoders
+    activations: tuple[float, float]
+
+    @property
+    def gigabytes(self) -> tuple[float, float]:
+        least, most = ((self.state + activations) / 2**30 for activations in self.activations)
+        return least, most
+
+
+def count(network: nn.Module, *, trainable: bool = False) -> int:
+    return sum(p.numel() for p in network.parameters() if p.requires_grad or not trainable)
+
+
+def block_bytes(shape: WanShape, bf16: bool) -> int:
+    """What one block keeps of one token for the backward pass. Norms and rotations keep float32."""
+    return (2 if bf16 else 4) * (11 * shape.width + 2 * shape.ffn_width) + 4 * 11 * shape.width
+
+
+def generator_tokens(assembly: Assembly, frames: int, canvas: int) -> tuple[int, int]:
+    """The layout is asked what it keeps of the emptiest sample that has a reference, and of the fullest."""
+    layout, dropping = assembly.model.architecture(assembly.catalogue).layout, assembly.settings["dropping"]
+    references = 0 if dropping["references"] == 1 else layout.slots
+    points = 0 if dropping["tracks"] == 1 else assembly.settings["track_sampling"].get("most", 0)
+
+    def tokens(images: int, covered: int, points: int) -> int:
+        slots, cells = torch.arange(layout.canvases(images))[None], torch.arange(canvas)
+        shown = (slots < images)[..., None, None] & (cells < covered)
+        kept = layout.keep_references(shown, torch.where(slots < images, slots, NOBODY))
+        tracks = layout.keep_tracks((cells < points).expand(1, frames, 1, -1))
+        return frames * canvas + int(kept.sum()) + int(tracks.sum()) * assembly.model.tracks
+
+    return tokens(min(1, references), 0, 0), tokens(references, canvas, points)
+
+
+def state_bytes(job: Job, ranks: Ranks, parameters: int, trainable: int) -> float:
+    """Weights and gradients are float32 under every strategy. ZeRO's optimiser has its own copy of its shard."""
+    stage, averages = job.strategy.get("stage", 0), 4 * trainable * (job.settings.get("ema") is not None)
+    if not stage:
+        return 4 * parameters + 12 * trainable + averages
+    buckets = 3 * 4 * min(job.strategy["bucket"], parameters)
+    if job.strategy["offload"]:
+        return buckets
+    return (4 * parameters + averages) / (ranks.count if stage == 3 else 1) + 16 * trainable / ranks.count + buckets
+
+
+def encoder_bytes(assembly: Assembly) -> float:
+    model = assembly.model
+    full_size = model.shape.text_width == WanShape.text_width
+    return full_size * (
+        UMT5_BYTES * (model.text_encoder["name"] == "umt5") + WAN_VAE_BYTES * (model.codec["name"] == "wan_vae")
+    )
+
+
+def footprint(job: Job, ranks: Ranks, geometry: Geometry) -> Footprint:
+    settings, kind, assembly = job.settings, job.stage.kind, Assembly(job.settings, job.catalogue)
+    shape, format, bf16 = assembly.model.shape, assembly.model.format, settings["precision"] == "bf16"
+    frames = 1 if settings["stills"] == 1 else geometry.latent_frames(format.frames)
+    canvas = format.height * format.width // geometry.token_pixels**2
+
+    with torch.device("meta"):
+        network: nn.Module = assembly.reward_network() if kind == "reward_model" else assembly.transformer()
+        assembly.optimisation().freeze_rest(network)
+        if lora := assembly.lora():
+            lora.apply(network)
+        judge = job.stage.parents.get("reward_model")
+        frozen = count(replace(assembly, settings=judge.settings).reward_network()) if judge else 0
+
+    depth = shape.depth
+    if kind == "reward_model":  # a pair of videos, and one reference
+        depth = min(depth, settings["lirm"].get("blocks", depth))
+        tokens = (2 * frames * canvas, (2 * frames + 1) * canvas)
+    else:
+        tokens = generator_tokens(assembly, frames, canvas)
+    # Reward feedback keeps the graphs of the rollout's last step, with and without the prompt, and the judge's.
+    blocks = depth
+    if judge:
+        blocks += depth * (1 + (settings["rollout"]["guidance"] != 1))
+        blocks += min(depth, judge.settings["lirm"].get("blocks", depth))
+    per_token = blocks * block_bytes(shape, bf16)
+    if job.run["checkpoint_blocks"]:
+        per_token = blocks * (2 if bf16 else 4) * shape.width + block_bytes(shape, bf16)
+    per_token *= Batching(settings["batch"], ranks.count, job.run["micro_batch"]).micro_batch
+
+    parameters, trainable = count(network), count(network, trainable=True)
+    state = state_bytes(job, ranks, parameters + frozen, trainable) + encoder_bytes(assembly)
+    if job.strategy.get("stage") == 3:
+        state += 8 * parameters / depth  # one block gathered, with its gradients
+    return Footprint(parameters, trainable, tokens, state, (per_token * tokens[0], per_token * tokens[1]))

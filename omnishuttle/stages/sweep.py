@@ -64,7 +64,7 @@ class Sweep:
             for stage in recipe.stages:
                 job = Job(stage, entry.store, catalogue, run, recipe.strategy, recipe.validation)
                 self.jobs.setdefault(stage.key, job).boards.append(entry.board.absolute())
-                if stage.steps:
+                if stage.steps and not job.folder.finished:
                     with located(f"stage {stage.name}"):
                         Batching(stage.settings["batch"], self.launcher.ranks.count, run["micro_batch"])
 
@@ -86,11 +86,12 @@ class Sweep:
     def footprints(self) -> list[tuple[Job, Footprint]]:
         ingredients, ranks = Ingredients(self.catalogue, download=False), self.launcher.ranks
         specs = {stage.key: entry.recipe.spec for entry in self.entries for stage in entry.recipe.stages}
-        training = {key: job for key, job in self.jobs.items() if job.stage.steps}
+        training = {key: job for key, job in self.jobs.items() if job.stage.steps and not job.folder.finished}
         return [(job, footprint(job, ranks, ingredients.geometry(specs[key]))) for key, job in training.items()]
 
     def print_estimates(self) -> None:
-        print_estimates(self.footprints(), self.launcher.ranks, self.console)
+        if sizes := self.footprints():
+            print_estimates(sizes, self.launcher.ranks, self.console)
 
     def run(self) -> dict[str, str]:
         for entry in self.entries:

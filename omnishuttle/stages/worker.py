@@ -50,6 +50,13 @@ def run_stage(job: Job, ranks: Ranks, notice: Notice | None = None) -> None:
     shutil.rmtree(folder.checkpoints, ignore_errors=True)
 
 
+def cause_of(error: BaseException) -> str:
+    text = str(error).strip()
+    if "in DataLoader worker process" in text:  # PyTorch wraps it in the worker's traceback
+        text = text.rpartition(f"{type(error).__name__}: ")[2]
+    return text if isinstance(error, InputError | FloatingPointError) else f"{type(error).__name__}: {text}"
+
+
 def run_or_exit(job: Job, ranks: Ranks, notice: Notice) -> bool:
     """Gives whether it ran to its end. A failure ends the process at once: other ranks may be waiting on it."""
     torch.set_flush_denormal(True)
@@ -61,9 +68,8 @@ def run_or_exit(job: Job, ranks: Ranks, notice: Notice) -> bool:
         return False
     except BaseException as error:
         traceback.print_exc()
-        told = isinstance(error, InputError | FloatingPointError)
         try:
-            job.folder.fail(str(error) if told else f"{type(error).__name__}: {error}")
+            job.folder.fail(cause_of(error))
         finally:
             os._exit(1)
     return True

@@ -12,12 +12,12 @@ class Slow(World):
 
     def clip(self, *arguments, **named):
         if "SLOW_WHILE" in os.environ and Path(os.environ["SLOW_WHILE"]).exists():
-            time.sleep(3)
+            time.sleep(4)
         return super().clip(*arguments, **named)
 
 
 class Broken(World):
     def clip(self, *arguments, **named):
         if os.environ.get("RANK") == "1":
-            raise OSError("the second rank's disk is gone")
+            raise OSError("the disk is gone")
         return super().clip(*arguments, **named)

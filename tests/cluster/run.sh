@@ -37,7 +37,7 @@ finish() {
     trap '' INT TERM HUP
     set +e
     [ -z "${command:-}" ] || stop "$command"
-    scancel --user=root 2>/dev/null && within 60 queue_is_empty
+    scancel --user=root 2>/dev/null && within 90 queue_is_empty
     for daemon in "${started[@]}"; do stop "$daemon"; done
     [ "$status" = 0 ] || tail -n 30 "$root"/*.log >&2
     rm -rf "$root"

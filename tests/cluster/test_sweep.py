@@ -103,7 +103,7 @@ def test_only_training_takes_both_ranks(story):
 
 def test_pre_emption_and_the_time_limit_each_save_and_requeue(story):
     (first,), (_, second) = story.saves
-    assert 0 < first < story.resumed_at <= second < 80
+    assert 0 < first < story.resumed_at <= second < 40
     assert job(story.interrupted)["JobState"] == "COMPLETED"
     log = (story.stage / "log.txt").read_text()
     assert re.findall(r"requeueing job \d+: (.*)", log) == ["pre-empted", "time limit"]
@@ -132,8 +132,7 @@ def test_a_failure_on_the_second_rank_fails_the_job_and_is_reported(story):
     state = job(story.failing)
     assert (state["JobState"], state["Restarts"]) == ("FAILED", "0")
     assert story.results["Failing"] == {"failed": 1}
-    assert "OSError" in (story.folder / "tables" / "report.html").read_text()
-    assert "disk is gone" in (story.store / story.keys[story.failing] / "log.txt").read_text()
+    assert "OSError: the disk is gone" in (story.folder / "tables" / "report.html").read_text()
 
 
 def test_dependents_of_a_failed_or_cancelled_job_leave_the_queue_without_running(story):

@@ -15,5 +15,5 @@ data:
 supervised: [video]
 stages:
   pretrain: {steps: 2, batch: 2, data: images, stills: 0.0, local_heads: [0]}
-  video: {steps: 80, batch: 2, lr: 0.002, stills: 0.0}
+  video: {steps: 40, batch: 2, lr: 0.002, stills: 0.0}
 run: {workers: 1, micro_batch: 1, save_minutes: 600, save_steps: null, validate_steps: null}

@@ -9,6 +9,15 @@ dropping: {prompt: 0.1, references: 0.0, boxes: 0.0, tracks: 0.0, first_frame: 0
 augmentation: {probability: 0.0, degrees: 15.0, zoom: [0.8, 1.15], jitter: 0.2, blur: 1.5}
 track_sampling: {object_aware: 0.5, grid: [4, 32], least_kept: 0.1, most: 256}
 optimiser: {name: adamw, betas: [0.9, 0.999], eps: 1e-8, warmup: 0, cooldown: 0.0, clip: 1.0}
+# Neither of these touches pre-training or the reward model.
+ema: null # a decay such as 0.999: validation then samples from the averaged weights, and stages export them
+lora: null # as in lora={rank:64}; `alpha` defaults to the rank, and `targets` to [blocks.*]
+
+# Go on from a model folder or either release, taking its architecture and encoders. The rest are as for `generate`.
+init: null
+wan: null
+reference_time: null
+padding_time: null
 
 # `batch` is global. `train` and `freeze` are wildcards over parameter names. `stills` is the share of a stage's
 # steps, its first, that train on single frames.
@@ -22,7 +31,7 @@ stages:
     freeze: []
     data: videos
     stills: 0.0
-    local_heads: [4, 1, 2, 1] # per block, repeating: how many heads start out attending by position
+    local_heads: [6, 2, 2, 2] # per block, repeating: how many heads start out attending by position
   image: # DomainShuttle, section 4.1
     steps: 2000
     batch: 96
@@ -56,6 +65,7 @@ stages:
     train: ["*"]
     freeze: ["backbone.text_embedding.*", "backbone.patch_embedding.*"]
     shift: 5.0
+    stills: 0.0 # single frames make `replaced` and `pasted` pairs
     mixture: {replaced: 1, drifting: 1, pasted: 1, generated: 1, labelled: 4} # weights of the kinds of pair
     labelled: null # a file of your own pairs
     labelled_test: null

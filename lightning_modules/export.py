@@ -13,7 +13,7 @@ from lightning_modules.strategies.state import local, state_of, whole_shape
 
 
 def export(module: StageModule, path: Path, averages: Mapping[Tensor, Tensor]) -> None:
-    """Every rank calls this, and the first writes. One tensor is whole at a time. `averages` replace their parameters."""
+    """Every rank calls this, and the first writes. One tensor is whole at a time. `averages` take precedence."""
     state = state_of(module.trainer.strategy)
 
     def read(parameter: Tensor) -> Tensor:

@@ -4,6 +4,7 @@ The engine always runs in fp32, and the module applies autocast as it does under
 would round the starting weights and the frozen ones, so that a stage's result would depend on its strategy.
 """
 
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -75,6 +76,8 @@ class Zero(DeepSpeedStrategy):
         self.config["gradient_clipping"] = model.optimisation.clip
 
     def setup_environment(self) -> None:
+        # DeepSpeed would put these in the log at every collective.
+        warnings.filterwarnings("ignore", r"`torch\.distributed\.\w+` is deprecated", FutureWarning)
         DDPStrategy.setup_environment(self)  # without the parent's demand for CUDA
 
     def setup_distributed(self) -> None:

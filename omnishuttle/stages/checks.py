@@ -1,6 +1,5 @@
 """Refusing senseless settings before any weights load."""
 
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal
 
@@ -83,7 +82,22 @@ class ZeroNumbers(Numbers):
     kept_whole: NonNegativeInt = 0
 
 
+class LoraNumbers(Numbers):
+    model_config = ConfigDict(extra="forbid")
+
+    rank: PositiveInt
+    alpha: PositiveFloat | None = None
+    targets: list[str] = Field(["*"], min_length=1)
+
+
+class OptimiserNumbers(Numbers):
+    clip: PositiveFloat  # PyTorch would zero every gradient at 0, and DeepSpeed would not clip
+
+
 class ConfigNumbers(Numbers):
+    ema: float | None = Field(gt=0, lt=1)
+    lora: LoraNumbers | None
+    optimiser: OptimiserNumbers
     seed: NonNegativeInt
     max_steps: PositiveInt | None
     box_weight: NonNegativeFloat
@@ -131,8 +145,6 @@ def check_strategy(config: dict[str, Any], choices: dict[str, str], catalogue: C
         raise InputError(
             f"strategy={name} gives the optimiser flat shards, and Muon needs whole matrices; add optimiser.name=adamw"
         )
-    if find_spec("deepspeed") is None:
-        raise InputError(f"strategy={name} needs DeepSpeed: pip install deepspeed")
 
 
 def check_rewards(config: dict[str, Any], spec: ModelSpec) -> None:
@@ -178,3 +190,5 @@ def check_stage(stage: Stage, catalogue: Catalogue) -> None:
     with located(f"stage {stage.name}"), torch.device("meta"):
         network = assembly.reward_network() if stage.kind == "reward_model" else assembly.transformer()
         assembly.optimisation().freeze_rest(network)
+        if lora := assembly.lora():
+            lora.layers(network)

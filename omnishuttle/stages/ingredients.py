@@ -19,10 +19,11 @@ from datamodules.reading import located
 from datamodules.scene_files import SceneFiles
 from datamodules.scenes.messages import validated
 from omnishuttle.catalogue import Catalogue, as_option
-from omnishuttle.models.folder import with_encoders_from
+from omnishuttle.models.folder import StoredModel, with_encoders_from
 from omnishuttle.models.limits import check_scene
 from omnishuttle.models.spec import GROUPS, ModelSpec
 from omnishuttle.stages.assembly import open_source
+from omnishuttle.stages.starting import open_init
 
 
 @dataclass
@@ -75,6 +76,22 @@ class Ingredients:
         if not local:
             return {"source": source, "fingerprint": source}
         return {"source": source, "fingerprint": self.once(source, lambda: [c.fingerprint() for c in checkpoints])}
+
+    def starting_model(self, place: dict[str, Any]) -> StoredModel:
+        return self.once(place, lambda: open_init(place))
+
+    def init(self, place: dict[str, Any], spec: ModelSpec) -> dict[str, Any]:
+        """The weights that `init` names, known by their content."""
+
+        def fingerprint() -> list[str]:
+            with torch.device("meta"):
+                outline = WanTransformer(spec.architecture(self.catalogue))
+            checkpoints = self.starting_model(place).checkpoints
+            for checkpoint in checkpoints:
+                check_weights(outline, checkpoint)
+            return [checkpoint.fingerprint() for checkpoint in checkpoints]
+
+        return {**place, "fingerprint": self.once([place, "fingerprint"], fingerprint)}
 
     def opened(self, entry: dict[str, Any], spec: ModelSpec) -> Any:
         place = {key: value for key, value in entry.items() if key not in ("weight", "fingerprint")}

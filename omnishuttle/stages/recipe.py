@@ -10,6 +10,7 @@ from omnishuttle.models.spec import ModelSpec
 from omnishuttle.stages.checks import check_config, check_stage
 from omnishuttle.stages.ingredients import Ingredients
 from omnishuttle.stages.stage import Stage
+from omnishuttle.stages.starting import adopted, place_of
 
 PLAIN_WAN = {
     "mot": {"name": "shared"},
@@ -102,7 +103,9 @@ class Planner:
         dropping, ccl = dict(config["dropping"]), as_option(self.choices["ccl"], config["ccl"])
         if not own["motion"]:
             dropping |= {"boxes": 1, "tracks": 1}
+        chosen = {key: config[key] for key in ("ema", "lora") if config[key] is not None}
         return self.training(name, spec) | {
+            **chosen,
             "data": self.ingredients.mixture(config, own["data"], spec),
             "stills": own["stills"],
             "noise": self.noise(expert),
@@ -120,7 +123,10 @@ class Planner:
         return {**noise, "lowest": boundary} if expert == 0 else {**noise, "highest": boundary}
 
     def from_base(self, name: str, kind: str, settings: dict[str, Any], expert: int, **parents: Stage) -> Stage:
-        """A stage that starts from plain Wan: the backbone's weights, or else those of the pre-training stage."""
+        """A stage that starts from `init`, or else from plain Wan: the backbone's or the pre-training stage's."""
+        if place := place_of(self.config):
+            start = {"init": self.ingredients.init(place, self.spec), "expert": expert}
+            return Stage(name, kind, settings | start, parents)
         source = self.config["backbone"]["source"]
         if source is None:
             return Stage(name, kind, settings, {"base": self.pretrained(expert), **parents})
@@ -161,6 +167,7 @@ class Planner:
         settings = self.training("reward_model", plain) | {
             "lirm": as_option(self.choices["lirm"], config["lirm"]),
             "noise": {"shift": own["shift"]},
+            "stills": own["stills"],
             "data": data,
             "mixture": dict(sorted(mixture.items())),
             "labelled": self.labelled(own["labelled"]),
@@ -216,4 +223,7 @@ class Planner:
 
 def plan(overrides: Sequence[str], ingredients: Ingredients) -> Recipe:
     """The recipe that `omnishuttle train` would run with these overrides, checked."""
-    return Planner(*ingredients.catalogue.compose("train", overrides), ingredients).recipe()
+    config, choices = ingredients.catalogue.compose("train", overrides)
+    if place := place_of(config):
+        config, choices = adopted(ingredients.starting_model(place), config, choices, overrides, ingredients.catalogue)
+    return Planner(config, choices, ingredients).recipe()

@@ -40,9 +40,17 @@ from omnishuttle.stages.job import TIMING, WEIGHTS, Job
 from omnishuttle.stages.preferences import pair_examples
 from omnishuttle.stages.ranks import Ranks
 from omnishuttle.stages.reporting import Progress, open_board
+from omnishuttle.stages.starting import WanPart, open_init
+
+
+def init_checkpoint(job: Job) -> Checkpoint:
+    return open_init(job.settings["init"]).checkpoints[job.settings["expert"]]
 
 
 def base_checkpoint(job: Job) -> Checkpoint:
+    if "init" in job.settings:
+        whole = init_checkpoint(job)
+        return WanPart(whole.repository, whole.files, whole.foreign)
     if "base" in job.stage.parents:
         return Checkpoint.of_file(job.result_of("base") / WEIGHTS)
     return open_wan(job.settings["base"]["source"]).checkpoints[job.settings["expert"]]
@@ -61,6 +69,8 @@ def starting_generator(job: Job, assembly: Assembly) -> nn.Module:
     transformer = assembly.transformer()
     if "generator" in job.stage.parents:
         load_weights(transformer, Checkpoint.of_file(job.result_of("generator") / WEIGHTS), writing=writing)
+    elif "init" in job.settings:
+        load_weights(transformer, init_checkpoint(job), writing=writing)
     elif "base" in job.stage.parents or "base" in job.settings:
         load_weights(transformer, base_checkpoint(job), as_base=True, writing=writing)
     else:

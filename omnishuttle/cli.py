@@ -24,6 +24,7 @@ usage: omnishuttle COMMAND [key=value ...]
   ablate     run a paper's table      omnishuttle ablate table=omni_components seeds=[0,1,2]
   generate   make videos              omnishuttle generate model=outputs/first/model scenes=park.yaml out=videos
   inspect    see what a model gets    omnishuttle inspect scenes=park.yaml out=looked_at
+  calibrate  find two RoPE indices    omnishuttle calibrate model=dreamvideo_omni_sft.safetensors scenes=clips.jsonl
 
 COMMAND --help lists its groups and settings, and --cfg job prints its config.
 -m sweeps:                            omnishuttle train -m rope=dual,temporal_concat ccl=none,stop_gradient
@@ -94,7 +95,18 @@ def inspect(calls: Sequence[Call]) -> bool:
     return True
 
 
-COMMANDS: dict[str, Callable[[Sequence[Call]], bool]] = {f.__name__: f for f in (train, ablate, generate, inspect)}
+def calibrate(calls: Sequence[Call]) -> bool:
+    configs = [call.config("calibrate") for call in calls]
+    from omnishuttle import calibration
+
+    for config in configs:
+        calibration.calibrate(config, calls[0].catalogue, Console())
+    return True
+
+
+COMMANDS: dict[str, Callable[[Sequence[Call]], bool]] = {
+    command.__name__: command for command in (train, ablate, generate, inspect, calibrate)
+}
 
 
 def slurm_settings(command: str, launcher: dict[str, Any]) -> dict[str, Any] | None:

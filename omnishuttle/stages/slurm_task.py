@@ -66,12 +66,12 @@ class Requeuer:
     def requeue_if_due(self) -> None:
         job = own_jobs().get(self.job_id)
         if job is None or job.state != "RUNNING" or self.folder.finished:
-            return None
+            return
         tally = self.folder.submissions / f"{self.job_id}_timeouts"
         timeouts = int(tally.read_text()) if tally.exists() else 0
         if not job.preempted:
             if TIME_IS_UP not in self.notice.received:
-                return None
+                return
             if self.kept() == self.found:
                 self.folder.fail("it saved nothing within its time limit; raise hydra.launcher.timeout_min")
                 return

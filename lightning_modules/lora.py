@@ -42,10 +42,9 @@ class Lora:
 
         layers = self.layers(model)
         added = [p for name, p in model.named_parameters() if p.requires_grad and not PLAIN_WAN.fullmatch(name)]
+        alpha: Any = self.alpha or self.rank  # peft's annotation alone wants a whole number
         # Peft's own initialisation passes over sharded tensors. A linear layer's default is the same for A.
-        config = LoraConfig(
-            r=self.rank, lora_alpha=self.alpha or self.rank, target_modules="|".join(layers), init_lora_weights=False
-        )
+        config = LoraConfig(r=self.rank, lora_alpha=alpha, target_modules="|".join(layers), init_lora_weights=False)
         inject_adapter_in_model(config, model, ADAPTER)
         for name in layers:
             local(model.get_parameter(f"{name}.lora_B.{ADAPTER}.weight")).zero_()

@@ -157,7 +157,7 @@ def check_rewards(config: dict[str, Any], spec: ModelSpec) -> None:
         raise InputError("stages.reward_model.mixture: no kind of pair has any weight")
     if spec.boundary is not None:
         raise InputError(
-            "the reward stages take a backbone with one transformer, as a rollout would need both experts; use lirm=none"
+            "the reward stages take a one-transformer backbone, as a rollout would need both experts; use lirm=none"
         )
 
 

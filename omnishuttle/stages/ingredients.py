@@ -128,8 +128,8 @@ def check_base(source: str, spec: ModelSpec) -> list[Any]:
     with located(f"backbone.source={source}"):
         if replace(wan.shape, text_length=spec.shape.text_length) != spec.shape or wan.boundary != spec.boundary:
             raise InputError(
-                f"holds {describe(wan.shape, wan.boundary)}, but the backbone is {describe(spec.shape, spec.boundary)}; "
-                "backbone=wan takes its sizes from the source"
+                f"holds {describe(wan.shape, wan.boundary)}, but the backbone is "
+                f"{describe(spec.shape, spec.boundary)}; backbone=wan takes its sizes from the source"
             )
     with torch.device("meta"):
         model = WanTransformer(Architecture(spec.shape))

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from statistics import median
+from statistics import fmean
 from typing import Any
 
 import torch
@@ -36,15 +36,14 @@ class Monitor(AfterStep):
 
     @property
     def seconds_per_step(self) -> float | None:
-        """The median, which validation and saving do not disturb."""
-        return median(self.durations) if self.durations else None
+        """The mean, without validation and saving, and without the first step, which warms things up."""
+        return fmean(self.durations[1:] or self.durations) if self.durations else None
 
     def on_train_start(self, trainer: Trainer, module: Any) -> None:
         self.clock = time.perf_counter()
 
     def after_step(self, trainer: Trainer, module: Any) -> None:
-        before, self.clock = self.clock, time.perf_counter()
-        self.durations.append(self.clock - before)
+        self.durations.append(time.perf_counter() - self.clock)
         if module.step % self.every == 0 or module.step == module.optimisation.steps:
             terms = {
                 f"loss_{name}" if name in ("total", "flow", "ccl") else name: float(
@@ -54,7 +53,7 @@ class Monitor(AfterStep):
             }
             module.terms.clear()
             self.note = f"loss {terms['loss_total']:.3f}"
-            seconds = median(self.durations[-self.every :])
+            seconds = fmean(self.durations[-self.every :])
             terms |= {
                 "learning_rate": module.optimisation.lr * module.optimisation.rate(module.step - 1),
                 "seconds_per_step": seconds,
@@ -63,3 +62,13 @@ class Monitor(AfterStep):
             for name, value in terms.items() if self.writer else ():
                 self.writer.add_scalar(f"{self.prefix}/{name}", value, module.step)  # type: ignore[union-attr]
         self.report(module.step, self.note)
+
+
+class RestartClock(AfterStep):
+    """Goes after all other callbacks, so that their time is not counted as the next step's."""
+
+    def __init__(self, monitor: Monitor) -> None:
+        self.monitor = monitor
+
+    def after_step(self, trainer: Trainer, module: Any) -> None:
+        self.monitor.clock = time.perf_counter()

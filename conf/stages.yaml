@@ -20,7 +20,7 @@ reference_time: null
 padding_time: null
 
 # `batch` is global. `train` and `freeze` are wildcards over parameter names. `stills` is the share of a stage's
-# steps, its first, that train on single frames.
+# steps, evenly spread, that train on single frames.
 stages:
   pretrain: # text to video; it stands in for Wan's weights when the backbone has none
     steps: 1000
@@ -31,7 +31,7 @@ stages:
     freeze: []
     data: videos
     stills: 0.0
-    local_heads: [6, 2, 2, 2] # per block, repeating: how many heads start out attending by position
+    local_heads: [4, 1, 2, 1] # per block, repeating: how many heads start out attending by position
   image: # DomainShuttle, section 4.1
     steps: 2000
     batch: 96
@@ -53,7 +53,7 @@ stages:
     data: videos
     stills: 0.0
     motion: true
-    cross_pair: true
+    cross_pair: true # whether it has CCL; `videos` leaves out its steps on single frames
   pairs: # the fine-tuned generator's own samples, ranked; ours, since the paper's pairs are private
     {scenes: 1000, test_scenes: 100, samples: 4, margin: 0.05}
   reward_model: # DreamVideo-Omni, section IV-A
@@ -65,7 +65,7 @@ stages:
     train: ["*"]
     freeze: ["backbone.text_embedding.*", "backbone.patch_embedding.*"]
     shift: 5.0
-    stills: 0.0 # single frames make `replaced` and `pasted` pairs
+    stills: 0.0 # single frames make `replaced` pairs only
     mixture: {replaced: 1, drifting: 1, pasted: 1, generated: 1, labelled: 4} # weights of the kinds of pair
     labelled: null # a file of your own pairs
     labelled_test: null

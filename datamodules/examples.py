@@ -12,7 +12,7 @@ from components.clip import Clip
 from components.inputs import Collator, Inputs, stack_boxes, stack_padded
 from components.seeding import derive_seed, generator_at
 from datamodules.augmentation import ReferenceAugmentation
-from datamodules.mixture import Curriculum, Mixture
+from datamodules.mixture import Mixture, WithStills
 from datamodules.source import Source
 from datamodules.track_sampling import TrackSampling
 
@@ -33,6 +33,7 @@ class Example(NamedTuple):
     shown: Clip  # with what the model is given
     other: Clip | None  # the same with other reference sets, if any subject has one
     seed: int
+    cross_pair: bool  # whether its step has CCL
 
 
 class Batch(NamedTuple):
@@ -41,7 +42,7 @@ class Batch(NamedTuple):
     video: Tensor  # uint8 [B, T, 3, height, width]
     boxes: Tensor  # [B, M, T, 4]: the true ones, which weigh the loss even when they are withheld
     inputs: Inputs
-    other: Inputs  # for CCL; without references if the stage has none
+    other: Inputs | None  # for CCL. The step alone decides whether it is None, so that ranks agree.
     has_other: Tensor  # bool [B]
 
 
@@ -52,13 +53,14 @@ class Examples:
     Each kind of draw has a generator of its own, so that rows that differ in one setting share all other draws.
     """
 
-    mixture: Mixture[Source] | Curriculum[Source]
+    mixture: Mixture[Source] | WithStills[Source]
     seed: int
     collator: Collator = field(default_factory=Collator)
     dropping: Dropping = field(default_factory=Dropping)
     augmentation: ReferenceAugmentation = field(default_factory=ReferenceAugmentation)
     track_sampling: TrackSampling = field(default_factory=TrackSampling)
     cross_pair: bool = False
+    cross_pair_stills: bool = True  # whether the steps that take single frames have CCL too
 
     def __getitem__(self, number: int) -> Example:
         seed = derive_seed(self.seed, number)
@@ -88,10 +90,12 @@ class Examples:
             tracks=clip.tracks[chosen],
             track_owners=clip.track_owners[chosen],
         )
-        paired = self.cross_pair and any(len(subject.reference_sets) > 1 for subject in subjects)
+        still_step = isinstance(self.mixture, WithStills) and self.mixture.is_still(number)
+        cross_pair = self.cross_pair and (self.cross_pair_stills or not still_step)
+        paired = cross_pair and any(len(subject.reference_sets) > 1 for subject in subjects)
         shown = self.with_set(given, 0, generator_at(seed, "augmentation", 0))
         other = self.with_set(given, 1, generator_at(seed, "augmentation", 1)) if paired else None
-        return Example(clip, shown, other, seed)
+        return Example(clip, shown, other, seed, cross_pair)
 
     def with_set(self, clip: Clip, which: int, random: np.random.Generator) -> Clip:
         """Give each subject that one of its sets, or its only one, augmented."""
@@ -117,6 +121,6 @@ class Examples:
             video=stack_padded([clip.video for clip in truths if clip.video is not None], 0),
             boxes=stack_boxes(truths),
             inputs=self.collator([example.shown for example in examples], seeds),
-            other=self.collator(others, seeds),
+            other=self.collator(others, seeds) if examples[0].cross_pair else None,
             has_other=torch.tensor([example.other is not None for example in examples]),
         )

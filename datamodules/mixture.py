@@ -38,12 +38,23 @@ class Mixture(Generic[Source]):
 
 
 @dataclass(frozen=True)
-class Curriculum(Generic[Source]):
-    """The first `stills` samples are single frames, which teach much of what a video does at a fraction of its cost."""
+class WithStills(Generic[Source]):
+    """A share of the steps, evenly spread, take single frames, which teach much of what a video does far more cheaply.
 
-    stills: int
-    still_mixture: Mixture[Source]
-    video_mixture: Mixture[Source]
+    Whole steps are of one kind, so that no still is filled out to a video's length and all ranks do alike.
+    """
+
+    videos: Mixture[Source]
+    stills: Mixture[Source]
+    share: float
+    batch: int
+
+    def stills_before(self, step: int) -> int:
+        return int(step * self.share)
+
+    def is_still(self, number: int) -> bool:
+        return self.stills_before(number // self.batch + 1) > self.stills_before(number // self.batch)
 
     def __getitem__(self, number: int) -> tuple[Source, int]:
-        return (self.still_mixture if number < self.stills else self.video_mixture)[number]
+        earlier = self.stills_before(number // self.batch) * self.batch
+        return self.stills[earlier + number % self.batch] if self.is_still(number) else self.videos[number - earlier]

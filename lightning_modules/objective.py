@@ -1,6 +1,7 @@
 """The supervised loss: flow matching, reweighted inside boxes (DreamVideo-Omni, Eq. 2), and CCL."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -10,6 +11,7 @@ from components.ccl import NoCCL
 from components.conditioner import Conditioner
 from components.conditions import Conditions
 from components.flow import NoiseLevels, add_noise, seeded_noise, squared_error
+from components.inputs import Inputs
 from components.sampling import Denoiser
 from components.seeding import generator_at
 from datamodules.examples import Batch
@@ -32,12 +34,12 @@ class SupervisedObjective:
         noise = seeded_noise(batch.seeds, frames.tolist(), clean)
         sigma = draw_sigmas(self.levels, batch.seeds, clean.device)
         noisy, timestep = add_noise(clean, noise, sigma), 1000 * sigma
-        masks = latent_masks(batch.boxes, *batch.video.shape[-2:], self.conditioner.geometry)
+        masks = latent_masks(batch.boxes, batch.video.shape[-2], batch.video.shape[-1], self.conditioner.geometry)
 
-        def predict_from_other_set() -> Tensor:
-            return model(noisy, timestep, conditions._replace(**self.conditioner.references(batch.other)))
+        def predict_from(other: Inputs) -> Tensor:
+            return model(noisy, timestep, conditions._replace(**self.conditioner.references(other)))
 
-        agreed = self.ccl.target(predict_from_other_set)
+        agreed = None if batch.other is None else self.ccl.target(partial(predict_from, batch.other))
         velocity = model(noisy, timestep, conditions)
         flow = squared_error(velocity, noise - clean, frames, 1 + self.box_weight * masks.sum(1).clamp_max(1))
         if agreed is None:

@@ -9,7 +9,7 @@ from small import FORMAT, clip_with, world
 from components.clip import CAMERA, Clip
 from datamodules.augmentation import ReferenceAugmentation
 from datamodules.examples import Dropping, Examples
-from datamodules.mixture import Curriculum, Mixture
+from datamodules.mixture import Mixture, WithStills
 from datamodules.track_sampling import TrackSampling
 
 
@@ -56,9 +56,13 @@ def test_the_first_frame_takes_the_references_place():
     assert not any(subject.reference_sets for subject in example.shown.subjects)
 
 
-def test_the_first_samples_can_be_stills():
-    source = Examples(Curriculum(2, Mixture([world(frames=1)], [1], 0), Mixture([world()], [1], 0)), 0)
-    assert [len(source[number].truth.video) for number in range(4)] == [1, 1, 5, 5]
+def test_whole_steps_take_stills_and_can_go_without_ccl():
+    mixture = WithStills(Mixture([world(size=4)], [1], 0), Mixture([world(frames=1, size=12)], [1], 0), 0.75, batch=2)
+    source = Examples(mixture, 0, cross_pair=True, cross_pair_stills=False)
+    steps = [source.collate([source[2 * step], source[2 * step + 1]]) for step in range(8)]
+    assert [step.inputs.frames.tolist() for step in steps] == [[5, 5], [1, 1], [1, 1], [1, 1]] * 2
+    assert [step.other is not None for step in steps] == [True, False, False, False] * 2
+    assert len({(name, step.video.shape[1]) for step in steps for name in step.ids}) == 16
 
 
 def dense_tracks():

@@ -1,12 +1,12 @@
 # A Wan transformer small enough for a laptop. With no weights to start from, it gets a pre-training stage.
 source: null
 boundary: null
-embedding_std: 2.0
+embedding_std: 1.5
 reward_blocks: 2
 shape:
   width: 96
   ffn_width: 192
-  heads: 6
+  heads: 4
   depth: 4
   channels: 12
   text_width: 64

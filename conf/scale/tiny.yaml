@@ -21,9 +21,9 @@ track_sampling: {object_aware: 0.15, grid: [8, 16], least_kept: 0.8}
 optimiser: {name: muon, betas: [0.9, 0.95], warmup: 20, cooldown: 1.0}
 
 stages:
-  pretrain: {steps: 300, batch: 8, lr: 8e-3, stills: 0.9}
+  pretrain: {steps: 200, batch: 8, lr: 8e-3, stills: 0.85}
   image: {steps: 50, batch: 8, lr: 4e-3}
-  video: {steps: 1200, batch: 8, lr: 8e-3, weight_decay: 0.0, stills: 0.9}
+  video: {steps: 1000, batch: 8, lr: 8e-3, weight_decay: 0.0, stills: 0.85}
   pairs: {scenes: 64, test_scenes: 48, samples: 3}
   reward_model: {steps: 600, batch: 8, lr: 3e-3, backbone_lr: 3e-3, shift: 1.0, stills: 0.75, test_pairs: 48}
   feedback: {steps: 60, batch: 8, lr: 2e-4}

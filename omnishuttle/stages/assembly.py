@@ -1,5 +1,6 @@
 """Building a stage's objects from its settings."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -20,7 +21,7 @@ from components.seeding import derive_seed
 from components.wan.transformer import WanTransformer
 from datamodules.augmentation import ReferenceAugmentation
 from datamodules.examples import Dropping, Examples
-from datamodules.mixture import Curriculum, Mixture
+from datamodules.mixture import Mixture, WithStills
 from datamodules.source import Source
 from datamodules.track_sampling import TrackSampling
 from lightning_modules.lora import Lora
@@ -74,11 +75,6 @@ class Assembly:
         return derive_seed(self.settings["seed"], self.settings["draws"])
 
     @property
-    def stills(self) -> int:
-        """How many of the stage's first samples are single frames."""
-        return round(self.settings["stills"] * self.settings["optimisation"]["steps"]) * self.settings["batch"]
-
-    @property
     def levels(self) -> NoiseLevels:
         return NoiseLevels(**self.settings["noise"])
 
@@ -109,17 +105,22 @@ class Assembly:
     def objective(self) -> SupervisedObjective:
         return SupervisedObjective(self.conditioner, self.levels, self.settings["box_weight"], self.ccl())
 
+    def with_stills(self, mixture: Callable[[bool], Mixture]) -> Mixture | WithStills:
+        """`mixture` is told whether to give single frames."""
+        share = self.settings["stills"]
+        if share in (0, 1):
+            return mixture(share == 1)
+        return WithStills(mixture(False), mixture(True), share, self.settings["batch"])
+
     def examples(self) -> Examples:
         settings = self.settings
-        mixture = Mixture(*self.sources(), self.seed)
         return Examples(
-            Curriculum(self.stills, Mixture(*self.sources(stills=True), self.seed), mixture)
-            if self.stills
-            else mixture,
+            self.with_stills(lambda stills: Mixture(*self.sources(stills), self.seed)),
             self.seed,
             self.collator,
             Dropping(**settings["dropping"]),
             ReferenceAugmentation(**settings["augmentation"]),
             TrackSampling(**settings["track_sampling"]),
             cross_pair=self.ccl().weight != 0,
+            cross_pair_stills=settings.get("cross_pair") != "videos",
         )

@@ -36,6 +36,7 @@ class StageNumbers(Numbers):
     train: list[str] = []
     freeze: list[str] = []
     stills: float = Chance
+    cross_pair: Literal[True, False, "videos"] = False
     scenes: PositiveInt = 1
     test_scenes: PositiveInt = 1
     samples: int = Field(2, ge=2)

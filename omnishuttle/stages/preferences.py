@@ -12,7 +12,7 @@ from components.flow import NoiseLevels
 from components.metrics.scoring import by_metric
 from components.seeding import derive_seed
 from components.weights import Checkpoint, load_weights
-from datamodules.mixture import Curriculum, Mixture
+from datamodules.mixture import Mixture
 from datamodules.preferences.edited import EDITS, EditedPairs
 from datamodules.preferences.generated import GeneratedPairs, rank_samples
 from datamodules.preferences.pairs import PairExamples, PairSource, collate_pairs
@@ -64,12 +64,15 @@ def pair_examples(job: Job, assembly: Assembly) -> PairExamples:
         parts.append((assembly.source(job.settings["labelled"]), mixture["labelled"]))
     if not (parts := [part for part in parts if len(part[0])]):
         raise InputError("no generated samples differ by stages.pairs.margin, and no other kind of pair has any weight")
-    videos = Mixture([source for source, _ in parts], [weight for _, weight in parts], assembly.seed)
-    if not assembly.stills:
-        return PairExamples(videos, assembly.seed, assembly.collator)
-    replaced: list[PairSource] = [EditedPairs(source, "replaced") for source in assembly.sources(stills=True)[0]]
-    curriculum = Curriculum(assembly.stills, Mixture(replaced, weights, assembly.seed), videos)
-    return PairExamples(curriculum, assembly.seed, assembly.collator)
+
+    def of_kind(stills: bool) -> Mixture[PairSource]:
+        if stills:
+            return Mixture(
+                [EditedPairs(source, "replaced") for source in assembly.sources(True)[0]], weights, assembly.seed
+            )
+        return Mixture([source for source, _ in parts], [weight for _, weight in parts], assembly.seed)
+
+    return PairExamples(assembly.with_stills(of_kind), assembly.seed, assembly.collator)
 
 
 @torch.no_grad()

@@ -114,6 +114,7 @@ class Planner:
             "augmentation": config["augmentation"],
             "track_sampling": config["track_sampling"] if spec.tracks and own["motion"] else {},
             "ccl": ccl if own["cross_pair"] else {"name": "none"},
+            "cross_pair": own["cross_pair"],
         }
 
     def noise(self, expert: int) -> dict[str, float]:

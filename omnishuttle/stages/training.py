@@ -17,7 +17,7 @@ from torch.utils.tensorboard import SummaryWriter
 
 from callbacks.checkpoints import Checkpoints, last_step
 from callbacks.ema import Ema
-from callbacks.monitor import Monitor
+from callbacks.monitor import Monitor, RestartClock
 from callbacks.validation import Validation
 from components.generator import Generator
 from components.lirm import PAIR_LOSSES
@@ -144,7 +144,14 @@ def train(job: Job, ranks: Ranks, result: Path, extra: Callable[[Checkpoints], l
         plugins=[LightningEnvironment()],
         max_epochs=1,
         accumulate_grad_batches=batching.accumulation,
-        callbacks=[ema, monitor, checkpoints, *validation(job, assembly, writer, ema), *extra(checkpoints)],
+        callbacks=[
+            ema,
+            monitor,
+            checkpoints,
+            *validation(job, assembly, writer, ema),
+            *extra(checkpoints),
+            RestartClock(monitor),
+        ],
         logger=False,
         enable_checkpointing=False,
         enable_progress_bar=False,

@@ -58,7 +58,14 @@ SMALL = [
     "run={accelerator:cpu,micro_batch:4,workers:0,checkpoint_blocks:false,log_steps:1}",
     "run={save_minutes:60,save_steps:null,validate_steps:null,validate_cases:3}",
 ]
-PRELOADED = ["lightning_modules.strategies.engine", "deepspeed.compile.backend", "peft"]
+PRELOADED = [
+    "lightning_modules.strategies.engine",
+    "deepspeed.compile.backend",
+    "deepspeed.ops.op_builder.all_ops",
+    "torch.utils.cpp_extension",
+    "datamodules.world.world",
+    "peft",
+]
 ZERO = {"stage": 3, "offload": False, "bucket": 2000, "kept_whole": 0}
 STRATEGIES = {
     "auto": {"name": "auto"},
@@ -149,6 +156,7 @@ def import_engines():
     os.environ["DS_ACCELERATOR"] = "cpu"
     for name in PRELOADED:
         importlib.import_module(name)
+    CATALOGUE.names("strategy")  # loads Hydra's plugins
     gc.freeze()  # DeepSpeed collects garbage a dozen times as it starts
 
 

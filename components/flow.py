@@ -29,7 +29,7 @@ class NoiseLevels:
 
 
 def seeded_noise(seeds: Sequence[int], frames: Sequence[int], like: Tensor) -> Tensor:
-    """Noise shaped like `like` [B, C, F, H, W]. A sample's depends on its seed and own length, not on batch or device."""
+    """Noise shaped like `like` [B, C, F, H, W]. A sample's depends on its seed and its own length alone."""
     noise = torch.zeros(like.shape)
     for row, seed, length in zip(noise, seeds, frames, strict=True):
         row[:, :length] = torch.randn(row[:, :length].shape, generator=torch.Generator().manual_seed(seed))

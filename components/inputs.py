@@ -53,7 +53,7 @@ def stack_boxes(clips: Sequence[Clip]) -> Tensor:
 
 @dataclass(frozen=True)
 class Collator:
-    """Batches clips of one size. Each subject brings its first reference set; a first frame comes last, as a subject."""
+    """Batches clips of one size. Each subject brings its first reference set; a first frame comes last."""
 
     fit: str = "letterbox"
 

@@ -85,7 +85,7 @@ class Sampler:
     def trajectory(
         self, experts: Experts, noise: Tensor, conditions: Conditions, negative_text: Tensor
     ) -> Iterator[tuple[Tensor, float]]:
-        """The latents and their sigma after each step. A step is computed in the gradient mode of whoever asks for it."""
+        """The latents and their sigma after each step. A step runs in the gradient mode of whoever asks for it."""
         solver, latents = self.schedule(), noise
         for index, timestep in enumerate(solver.timesteps.tolist()):
             high = experts.is_high_noise(timestep)

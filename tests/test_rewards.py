@@ -14,7 +14,7 @@ from components.lirm import LIRM, ReferenceAsKeyValue, binary_cross_entropy, bra
 from components.sampling import Experts, Sampler
 from datamodules.media import write_video
 from datamodules.preferences.edited import EDITS, EditedPairs
-from datamodules.preferences.generated import GeneratedPairs, rank_samples
+from datamodules.preferences.generated import GeneratedPairs, Ranking
 from datamodules.preferences.labelled import LabelledPairs
 from datamodules.preferences.pairs import collate_pairs
 from datamodules.scene_files import SceneFiles
@@ -134,12 +134,15 @@ def test_a_users_labelled_pairs(two_scenes):
 
 def test_generated_pairs_are_ranked_by_the_metric(tmp_path):
     generator = Generator([transformer()], CONDITIONER, Collator(), Sampler("euler", 1, 1.0, 1.0))
-    settings = {"scenes": 3, "samples": 3, "seed": 0, "batch": 2, "on_scene": lambda: None}
-    rank_samples(generator, Identity(), world(), tmp_path / "near", margin=1e-6, **settings)
-    rank_samples(generator, Identity(), world(), tmp_path / "far", margin=0.9, **settings)
+    near, far = (Ranking(generator, Identity(), samples=3, margin=margin, batch=2) for margin in (1e-6, 0.9))
+    near(world(), 2, 0, tmp_path / "near", lambda: None)
+    written = (tmp_path / "near/0.safetensors").stat().st_mtime_ns
+    near(world(), 3, 0, tmp_path / "near", lambda: None)
+    assert (tmp_path / "near/0.safetensors").stat().st_mtime_ns == written
+    far(world(), 3, 0, tmp_path / "far", lambda: None)
     pairs = GeneratedPairs(world(), tmp_path / "near")
     assert (len(pairs), len(GeneratedPairs(world(), tmp_path / "far"))) == (3, 0)
     for pair in (pairs.pair(index, 0) for index in range(3)):
         winner, loser = CONDITIONER.decode_video(torch.stack([pair.winner, pair.loser]))
         assert Identity().score(winner, pair.clip) > Identity().score(loser, pair.clip)
-    assert '"labelled_by": "model"' in (tmp_path / "near" / "pairs.jsonl").read_text()
+    assert '"labelled_by": "model"' in (tmp_path / "near" / "0.json").read_text()

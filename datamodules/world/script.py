@@ -66,7 +66,7 @@ def draw_script(random: np.random.Generator, format: ClipFormat, held_out: bool)
         starts = random.integers(0, frame - size + 1, size=(TRIES, 2))
         paths = glide(starts, np.clip(starts + unit * random.integers(-4, 5, size=(TRIES, 2)), 0, frame - size), frames)
         corners = paths[overlap(paths, STEP * size, [actor.boxes for actor in actors]).argmin()]
-        marker = corners + glide(*random.integers(1, size, size=(2, 2)), frames)
+        marker = corners + glide(random.integers(1, size), random.integers(1, size), frames)
         identity = draw_identity(random, list(SHAPES)[shapes[index]], hues[2 * index], hues[2 * index + 1], held_out)
         actors.append(Actor(identity, list(STYLES)[random.integers(len(STYLES))], STEP * size, corners, marker))
 

@@ -14,7 +14,7 @@ from components.seeding import derive_seed
 from components.weights import Checkpoint, load_weights
 from datamodules.mixture import Mixture
 from datamodules.preferences.edited import EDITS, EditedPairs
-from datamodules.preferences.generated import GeneratedPairs, rank_samples
+from datamodules.preferences.generated import GeneratedPairs, Ranking
 from datamodules.preferences.pairs import PairExamples, PairSource, collate_pairs
 from lightning_modules.reward_model import pair_rewards
 from omnishuttle.stages.assembly import Assembly, build
@@ -30,24 +30,19 @@ def make_pairs(job: Job, ranks: Ranks, result: Path) -> None:
     settings, assembly = job.settings, Assembly(job.settings, job.catalogue)
     total = sum(entry["weight"] for entry in settings["data"].values())
     parts = [
-        (Path("train", str(number)), entry, round(settings["scenes"] * entry["weight"] / total))
+        (f"train_{number}", entry, round(settings["scenes"] * entry["weight"] / total))
         for number, entry in enumerate(settings["data"].values())
     ]
-    parts.append((Path("test"), settings["test"], settings["test_scenes"]))
+    parts.append(("test", settings["test"], settings["test_scenes"]))
     generator, progress = stored_generator(job, ranks), Progress(job.folder.progress, sum(part[2] for part in parts))
-    for folder, entry, scenes in parts:
-        rank_samples(
-            generator,
-            build(settings["metric"]),
-            assembly.source(entry),
-            result / folder,
-            scenes=scenes,
-            samples=settings["samples"],
-            margin=settings["margin"],
-            seed=derive_seed(settings["seed"], str(folder)),
-            batch=job.run["micro_batch"],
-            on_scene=progress,
+    ranking = Ranking(
+        generator, build(settings["metric"]), settings["samples"], settings["margin"], job.run["micro_batch"]
+    )
+    for name, entry, scenes in parts:
+        ranking(
+            assembly.source(entry), scenes, derive_seed(settings["seed"], name), job.folder.checkpoints / name, progress
         )
+    job.folder.checkpoints.replace(result)
 
 
 def pair_examples(job: Job, assembly: Assembly) -> PairExamples:
@@ -58,7 +53,7 @@ def pair_examples(job: Job, assembly: Assembly) -> PairExamples:
         parts += [(EditedPairs(source, kind), share * mixture[kind]) for kind in EDITS if kind in mixture]
         if "generated" in mixture:
             parts.append(
-                (GeneratedPairs(source, job.result_of("pairs") / "train" / str(number)), share * mixture["generated"])
+                (GeneratedPairs(source, job.result_of("pairs") / f"train_{number}"), share * mixture["generated"])
             )
     if "labelled" in mixture:
         parts.append((assembly.source(job.settings["labelled"]), mixture["labelled"]))

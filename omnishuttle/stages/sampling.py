@@ -47,7 +47,7 @@ def probed(source: Source, case: int, probe: str | None) -> Clip:
 
 
 def sample(job: Job, ranks: Ranks, result: Path) -> None:
-    """Videos are kept without loss, since compression would change their scores. A killed run keeps the finished ones."""
+    """Videos are kept without loss, since compression would change their scores. A rerun keeps finished ones."""
     settings, batch = job.settings, job.run["micro_batch"]
     source, generator = Assembly(settings, job.catalogue).source(settings["test"]), stored_generator(job, ranks)
     count, kept = min(settings["cases"], len(source)), job.folder.checkpoints

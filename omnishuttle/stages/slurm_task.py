@@ -43,7 +43,7 @@ class Requeuer:
         self.found, self.leaving = self.kept(), threading.Lock()
 
     def kept(self) -> set[str]:
-        return {path.name for path in self.folder.checkpoints.glob("[!.]*")}
+        return {str(path) for pattern in ("[!.]*", "[!.]*/[!.]*") for path in self.folder.checkpoints.glob(pattern)}
 
     def watch(self, patience: float) -> None:
         """Requeue from an earlier save if the stage cannot make one in time, as during a long validation."""

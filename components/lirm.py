@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from components.conditions import Conditions
 from components.wan.architecture import Architecture
 from components.wan.attention import attend
+from components.wan.copies import Copies
 from components.wan.shape import WanShape
 from components.wan.transformer import WanEncoder
 
@@ -58,7 +59,7 @@ class LIRM(nn.Module):
     def score(self, asking: Tokens, answering: Tokens) -> Tensor:
         questions, answers = (F.layer_norm(side.features, side.features.shape[-1:]) for side in (asking, answering))
         query = self.q(questions)
-        fused = attend(query, self.k(answers), self.v(answers), self.heads, answering.real) + query
+        fused = attend(query, self.k(answers), self.v(answers), self.heads, Copies.of(answering.real)) + query
         pooled = (fused * asking.real[..., None]).sum(1) / asking.real.sum(1, keepdim=True).clamp_min(1)
         return self.head(pooled.type_as(query))[:, 0].float()
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from functools import cache, partial
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -11,6 +12,7 @@ from torch import Tensor
 from components.conditions import Conditions
 from components.errors import InputError
 from components.flow import shifted
+from components.wan.step_cache import StepCache
 
 Denoiser = Callable[[Tensor, Tensor, Conditions], Tensor]
 
@@ -70,6 +72,7 @@ class Sampler:
     guidance: float
     low_noise_guidance: float | None = None  # for a second expert; None means the same as `guidance`
     negative_prompt: str = ""
+    step_cache: float = 0.0  # the tolerance of first-block caching; 0 computes every step in full
 
     def __post_init__(self) -> None:
         if self.solver not in SOLVERS:
@@ -87,14 +90,22 @@ class Sampler:
     ) -> Iterator[tuple[Tensor, float]]:
         """The latents and their sigma after each step. A step runs in the gradient mode of whoever asks for it."""
         solver, latents = self.schedule(), noise
+
+        @cache
+        def branch(model: Any, _: str) -> Denoiser:
+            if not self.step_cache:
+                return model
+            per_frame = noise.shape[-2] * noise.shape[-1] // model.architecture.shape.patch**2
+            return partial(model, through=StepCache(self.step_cache, conditions.frames * per_frame))
+
         for index, timestep in enumerate(solver.timesteps.tolist()):
             high = experts.is_high_noise(timestep)
             model = experts.models[0 if high else -1]
             guidance = self.guidance if high or self.low_noise_guidance is None else self.low_noise_guidance
             timesteps = noise.new_full((len(noise),), timestep)
-            velocity = model(latents, timesteps, conditions)
+            velocity = branch(model, "prompt")(latents, timesteps, conditions)
             if guidance != 1:
-                unguided = model(latents, timesteps, conditions._replace(text=negative_text))
+                unguided = branch(model, "negative")(latents, timesteps, conditions._replace(text=negative_text))
                 velocity = unguided + guidance * (velocity - unguided)
             latents = solver.step(velocity, index, latents)
             yield latents, float(solver.sigmas[index + 1])

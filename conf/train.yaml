@@ -45,6 +45,8 @@ run:
   micro_batch: 1 # the most samples that a device takes in one pass; accumulation makes up the global batch
   workers: 4 # data loading processes per device
   checkpoint_blocks: true # recompute each block's activations in the backward pass
+  keep_share: 0.7 # of the GPU memory that this leaves spare, how much may hold matrix products, so as not to redo them
+  compile: false # compile the blocks; not with ZeRO-3
   save_minutes: 30
   save_steps: null # also save at every multiple of this
   log_steps: 10

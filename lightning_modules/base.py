@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 from lightning import LightningModule
 from torch import Tensor, nn
 
+from components.wan.execution import Execution
 from lightning_modules.lora import Lora
 from lightning_modules.optimisation import Optimisation
 
@@ -20,6 +21,7 @@ class Plan:
     first_step: int = 0
     bf16: bool = False
     lora: Lora | None = None
+    execution: Execution = field(default_factory=Execution)
 
 
 class StageModule(LightningModule):
@@ -59,7 +61,7 @@ class StageModule(LightningModule):
 
     def configure_model(self) -> None:
         if not hasattr(self, "model"):
-            self.model = self.build()
+            self.model = self.plan.execution.apply(self.build())
             self.optimisation.freeze_rest(self.model)
             if self.plan.lora:
                 self.plan.lora.apply(self.model)

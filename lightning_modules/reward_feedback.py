@@ -58,7 +58,7 @@ class RewardFeedback(Supervised):
     def configure_model(self) -> None:
         super().configure_model()
         if not hasattr(self, "reward_model"):
-            self.reward_model = self.build_reward_model().requires_grad_(False)
+            self.reward_model = self.plan.execution.apply(self.build_reward_model()).requires_grad_(False)
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         """Eq. 8. A sample with no references has no identity to reward, and adds only its supervised loss."""

@@ -33,6 +33,7 @@ class Job:
     model_fingerprint: str
     catalogue: Catalogue
     offload: bool
+    compile: bool
     seed: int
     settings: Settings
     out: Path
@@ -47,7 +48,7 @@ class Job:
         return f"{STAMP} {digest.hexdigest()}"
 
     def make(self, scenes: Sequence[Scene], device: torch.device, on_step: Callable[[], object]) -> None:
-        pipeline = Pipeline(self.model, self.catalogue, device, self.offload)
+        pipeline = Pipeline(self.model, self.catalogue, device, self.offload, self.compile)
         for scene in scenes:
             request = pipeline.request(scene, self.seed, **self.settings)
             try:
@@ -99,7 +100,7 @@ def _check_config(config: Mapping[str, Any]) -> None:
     for key in ("model", "scenes", "out"):
         if config.get(key) in (None, "", "???"):
             raise InputError(f"{key}= is required, as in: omnishuttle generate model=PATH scenes=FILE out=DIR")
-    for key in ("offload", "overwrite", "ignore_unsupported"):
+    for key in ("offload", "compile", "overwrite", "ignore_unsupported"):
         if not isinstance(config.get(key, False), bool):
             raise InputError(f"{key}={config[key]}: must be true or false")
 
@@ -110,7 +111,8 @@ def _job(config: Mapping[str, Any], catalogue: Catalogue, out: Path) -> Job:
     described = model.spec.model_dump_json(exclude={"format", "sampler"})  # those two are part of each request
     fingerprint = " ".join([described, *(checkpoint.fingerprint() for checkpoint in model.checkpoints)])
     settings = cast(Settings, {key: config.get(key) for key in Settings.__annotations__})
-    return Job(model, fingerprint, catalogue, bool(config.get("offload")), config.get("seed", 0), settings, out)
+    offload, compile = bool(config.get("offload")), bool(config.get("compile"))
+    return Job(model, fingerprint, catalogue, offload, compile, config.get("seed", 0), settings, out)
 
 
 def _devices(names: Any) -> list[torch.device]:

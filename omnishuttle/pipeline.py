@@ -17,6 +17,7 @@ from components.generator import Generator
 from components.geometry import ClipFormat
 from components.inputs import Collator
 from components.sampling import Sampler
+from components.wan.execution import Execution
 from components.wan.transformer import WanTransformer
 from components.weights import check_weights
 from components.weights.repository import first_line
@@ -46,6 +47,7 @@ class Settings(TypedDict, total=False):
     guidance: float | None  # for both experts, unless `low_noise_guidance` is given too
     low_noise_guidance: float | None
     negative_prompt: str | None
+    step_cache: float | None  # a tolerance above 0 skips blocks on steps that change little
     ignore_unsupported: bool | None  # drop the kinds of control that the model has no input for
 
 
@@ -77,10 +79,15 @@ class Pipeline:
     """Constructing one checks the model and reads no weights; `from_pretrained` also loads the transformers."""
 
     def __init__(
-        self, model: StoredModel, catalogue: Catalogue, device: str | torch.device | None = None, offload: bool = False
+        self,
+        model: StoredModel,
+        catalogue: Catalogue,
+        device: str | torch.device | None = None,
+        offload: bool = False,
+        compile: bool = False,
     ) -> None:
         self.model, self.spec, self.catalogue = model, model.spec, catalogue
-        self.device, self.offload = resolve_device(device), offload
+        self.device, self.offload, self.compile = resolve_device(device), offload, compile
         self.turns: TakingTurns | None = None
         with located(model.checkpoints[0].repository.source):
             try:
@@ -106,6 +113,7 @@ class Pipeline:
         reference_time: int | None = None,
         padding_time: int | None = None,
         offload: bool = False,
+        compile: bool = False,
     ) -> Self:
         """Open a model folder, plain Wan or either release, from a path or a hub id.
 
@@ -115,7 +123,7 @@ class Pipeline:
         folders = [config_dir] if isinstance(config_dir, str | os.PathLike) else config_dir
         catalogue = Catalogue(tuple(str(f) if "://" in str(f) else str(Path(f).absolute()) for f in folders))
         model = open_model(path, wan=wan, reference_time=reference_time, padding_time=padding_time)
-        pipeline = cls(model, catalogue, device, offload)
+        pipeline = cls(model, catalogue, device, offload, compile)
         _ = pipeline.generator
         return pipeline
 
@@ -125,6 +133,7 @@ class Pipeline:
         takes_turns = self.offload and len(self.model.checkpoints) > 1
         home = torch.device("cpu") if takes_turns else self.device
         experts = [load_transformer(self.architecture, stored, home, dtype) for stored in self.model.checkpoints]
+        experts = [Execution(compiled=self.compile).apply(expert) for expert in experts]
         self.turns = TakingTurns(experts, self.device) if takes_turns else None
         self.conditioner.codec.to(self.device)
         self.conditioner.text_encoder.to("cpu" if self.offload else self.device)
@@ -163,7 +172,7 @@ class Pipeline:
             raise InputError("low_noise_guidance: this model has one expert; use guidance")
         own = vars(self.spec.sampler) | ({"low_noise_guidance": None} if "guidance" in given else {})
         values: dict[str, Any] = {name: given.get(name, value) for name, value in own.items()}
-        for name in ("shift", "guidance", "low_noise_guidance"):
+        for name in ("shift", "guidance", "low_noise_guidance", "step_cache"):
             if (value := values[name]) is not None:
                 if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < math.inf:
                     raise InputError(f"{name}={value}: must be a finite number, and not negative")

@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from components.wan.copies import Copies
 from components.wan.layers import Float32RMSNorm
 from components.wan.shape import WanShape
 
@@ -29,17 +30,19 @@ class Rotation(NamedTuple):
         return cls(torch.stack([cos, cos], -1).flatten(-2), torch.stack([-sin, sin], -1).flatten(-2))
 
     def apply(self, vectors: Tensor) -> Tensor:
-        """[B, L, D] -> [B, L, D], every head alike."""
-        heads = vectors.unflatten(-1, (-1, self.cos.shape[-1]))
+        """[B, the first tokens, D] -> the same shape, every head alike."""
+        cos, signed_sin = (factor[:, : vectors.shape[1]] for factor in self)
+        heads = vectors.unflatten(-1, (-1, cos.shape[-1]))
         swapped = heads.unflatten(-1, (-1, 2)).flip(-1).flatten(-2)
-        return torch.addcmul(heads * self.cos, swapped, self.signed_sin).flatten(-2).type_as(vectors)
+        return torch.addcmul(heads * cos, swapped, signed_sin).flatten(-2).type_as(vectors)
 
 
-def attend(query: Tensor, key: Tensor, value: Tensor, heads: int, keys_real: Tensor | None = None) -> Tensor:
-    """Multi-head attention over [B, L, D] tensors. `keys_real` is bool [B, L], or None when no key is filler."""
-    query, key, value = (part.unflatten(-1, (heads, -1)).transpose(1, 2) for part in (query, key, value))
-    mask = None if keys_real is None else keys_real[:, None, None]
-    return F.scaled_dot_product_attention(query, key, value, mask).transpose(1, 2).flatten(2)
+def attend(query: Tensor, key: Tensor, value: Tensor, heads: int, copies: Copies) -> Tensor:
+    """Multi-head attention over [B, L, D] tensors."""
+    parts = (query, copies.spread(key), copies.spread(value))
+    query, key, value = (part.unflatten(-1, (heads, -1)).transpose(1, 2) for part in parts)
+    bias = None if copies.bias is None else copies.bias.type_as(query)
+    return F.scaled_dot_product_attention(query, key, value, bias).transpose(1, 2).flatten(2)
 
 
 class Attention(nn.Module):
@@ -60,10 +63,11 @@ class SelfAttention(Attention):
         super().__init__(shape)
         self.qkv = qkv
 
-    def forward(self, tokens: Tensor, lengths: list[int], rotation: Rotation, real: Tensor | None) -> Tensor:
+    def forward(self, tokens: Tensor, lengths: list[int], asking: int, rotation: Rotation, copies: Copies) -> Tensor:
+        """Gives outputs for the first `asking` tokens."""
         query, key, value = self.qkv(tokens, lengths)
-        query, key = rotation.apply(self.norm_q(query)), rotation.apply(self.norm_k(key))
-        return self.o(attend(query, key, value, self.heads, real))
+        query, key = rotation.apply(self.norm_q(query[:, :asking])), rotation.apply(self.norm_k(key))
+        return self.o(attend(query, key, value, self.heads, copies))
 
 
 class CrossAttention(Attention):
@@ -73,5 +77,5 @@ class CrossAttention(Attention):
         super().__init__(shape)
         self.q, self.k, self.v = (nn.Linear(shape.width, shape.width) for _ in range(3))
 
-    def forward(self, tokens: Tensor, text: Tensor) -> Tensor:
-        return self.o(attend(self.norm_q(self.q(tokens)), self.norm_k(self.k(text)), self.v(text), self.heads))
+    def forward(self, tokens: Tensor, text: Tensor, copies: Copies) -> Tensor:
+        return self.o(attend(self.norm_q(self.q(tokens)), self.norm_k(self.k(text)), self.v(text), self.heads, copies))

@@ -25,6 +25,10 @@ class WanShape:
     def __post_init__(self) -> None:
         if self.width % (2 * self.heads):
             raise InputError(f"backbone: width {self.width} does not split into {self.heads} heads of even width")
+        if not (self.rope_theta > 1 and self.eps > 0):
+            raise InputError(
+                f"backbone: rope_theta must be above 1 and eps above 0, not {self.rope_theta} and {self.eps}"
+            )
         if self.prediction not in ("velocity", "clean"):
             raise InputError(f"backbone: prediction is 'velocity' or 'clean', not {self.prediction!r}")
 

@@ -11,6 +11,7 @@ from components.clip import DOMAINS
 from components.conditions import NOBODY, Conditions
 from components.layout import Layout
 from components.rope import Rope, Slots
+from components.wan.copies import slot_counts
 from components.wan.layers import patchify
 
 
@@ -26,6 +27,7 @@ class Streams(NamedTuple):
     tracks: Stream
     references: Stream
     domains: Tensor  # [B, reference tokens, domains], one-hot, and zero for padding
+    counts: Tensor  # int64 [B, all tokens]: how many equal tokens each stands for
 
 
 def cut(latents: Tensor, origins: Tensor, keep: Tensor, patch: int) -> Stream:
@@ -63,15 +65,18 @@ def lay_out(
     keep_tracks = layout.keep_tracks(any_in_patch(points, patch)) & in_clip & takes_tracks
 
     more_slots = (0, 0, 0, 0, 0, padding)
-    keep_references = layout.keep_references(
-        any_in_patch(F.pad(conditions.reference_cells, more_slots), patch), subjects
-    )
+    covered = any_in_patch(F.pad(conditions.reference_cells, more_slots), patch)
+    counts = slot_counts(origins.references, subjects == NOBODY)
+    keep_references = layout.keep_references(covered, subjects) & (counts > 0)[..., None, None]
     references = compact(cut(F.pad(bound.references, more_slots), origins.references, keep_references, patch))
     domains = F.pad(conditions.reference_domains, (0, padding)).gather(1, references.frames)
     is_image = (subjects != NOBODY).gather(1, references.frames)
+    video = cut(latents, origins.video, in_clip, patch)
+    tracks = compact(cut(bound.tracks, origins.tracks, keep_tracks, patch))
     return Streams(
-        video=cut(latents, origins.video, in_clip, patch),
-        tracks=compact(cut(bound.tracks, origins.tracks, keep_tracks, patch)),
+        video=video,
+        tracks=tracks,
         references=references,
         domains=(F.one_hot(domains, len(DOMAINS)) * is_image[..., None]).float(),
+        counts=torch.cat([video.real, tracks.real, references.real * counts.gather(1, references.frames)], dim=1),
     )

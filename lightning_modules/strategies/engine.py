@@ -11,12 +11,28 @@ from typing import Any
 
 import deepspeed
 import torch
+from deepspeed.runtime.zero.parameter_offload import DeepSpeedZeRoOffload
 from lightning.pytorch.accelerators import CPUAccelerator
 from lightning.pytorch.plugins import DeepSpeedPrecision
 from lightning.pytorch.strategies import DDPStrategy, DeepSpeedStrategy
 from torch import Tensor
+from torch.utils._python_dispatch import _disable_current_modes
 
 from lightning_modules.strategies.sharded_state import Zero2State, Zero3State
+
+
+def unobserved(method: Callable[..., Any]) -> Callable[..., Any]:
+    def wrapped(*arguments: Any, **options: Any) -> Any:
+        with _disable_current_modes():
+            return method(*arguments, **options)
+
+    return wrapped
+
+
+# Gathering runs inside a block, and differs between its forward pass and the repeat. Selective checkpointing, which
+# expects the same operations in both, must not see it.
+for hook in ("pre_sub_module_forward_function", "post_sub_module_forward_function"):
+    setattr(DeepSpeedZeRoOffload, hook, unobserved(getattr(DeepSpeedZeRoOffload, hook)))
 
 
 class Stepping(DeepSpeedPrecision):

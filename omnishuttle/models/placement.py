@@ -29,6 +29,12 @@ def resolve_device(name: str | int | torch.device | None) -> torch.device:
     return torch.device("cuda", int(match[1]) if match[1] else torch.cuda.current_device())
 
 
+def lower_precision(model: nn.Module, dtype: torch.dtype) -> None:
+    for name, parameter in model.named_parameters():
+        if not KEPT_IN_FLOAT32.search(name):
+            parameter.data = parameter.data.to(dtype)
+
+
 def load_transformer(
     architecture: Architecture, checkpoint: Checkpoint, device: torch.device, dtype: torch.dtype
 ) -> WanTransformer:
@@ -37,9 +43,7 @@ def load_transformer(
         model = WanTransformer(architecture)
     if list(model.buffers()):  # a user's option may compute some when built, which no checkpoint would restore
         model = WanTransformer(architecture)
-    for name, parameter in model.named_parameters():
-        if not KEPT_IN_FLOAT32.search(name):
-            parameter.data = parameter.data.to(dtype)
+    lower_precision(model, dtype)
     model = model.to_empty(device=device) if model.patch_embedding.weight.is_meta else model.to(device)
     load_weights(model, checkpoint)
     return model.eval().requires_grad_(False)

@@ -67,6 +67,8 @@ class TestNumbers(Numbers):
 
 class RunNumbers(Numbers):
     gpu_gb: PositiveFloat
+    keep_share: float = Chance
+    compile: bool
     micro_batch: PositiveInt
     workers: NonNegativeInt
     save_minutes: NonNegativeFloat
@@ -142,6 +144,8 @@ def check_strategy(config: dict[str, Any], choices: dict[str, str], catalogue: C
         validated(ZeroNumbers, config["strategy"], Path())
     if config["strategy"]["offload"] and config["strategy"]["stage"] != 3:
         raise InputError("strategy.offload: only ZeRO-3 offloads; use strategy=zero3_offload")
+    if config["run"]["compile"] and config["strategy"]["stage"] == 3:
+        raise InputError("run.compile: ZeRO-3 gathers weights inside each block, which defeats it; use strategy=zero2")
     if config["optimiser"]["name"] == "muon":
         raise InputError(
             f"strategy={name} gives the optimiser flat shards, and Muon needs whole matrices; add optimiser.name=adamw"

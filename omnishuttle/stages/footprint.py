@@ -7,6 +7,8 @@ from torch import nn
 
 from components.conditions import NOBODY
 from components.geometry import Geometry
+from components.rope import Slots
+from components.wan.copies import slot_counts
 from components.wan.shape import WanShape
 from datamodules.loading import Batching
 from omnishuttle.stages.assembly import Assembly
@@ -26,11 +28,16 @@ class Footprint:
     tokens: tuple[int, int]
     state: float  # bytes of weights, gradients, optimiser state and encoders
     activations: tuple[float, float]
+    block_calls: int  # whose results wait for the backward pass at once
 
     @property
     def gigabytes(self) -> tuple[float, float]:
         least, most = ((self.state + activations) / 2**30 for activations in self.activations)
         return least, most
+
+    def spare_per_block(self, gigabytes: float) -> float:
+        """Bytes of a device with that much memory that the fullest sample leaves over."""
+        return max(0.0, gigabytes - self.gigabytes[1]) * 2**30 / self.block_calls
 
 
 def count(network: nn.Module, *, trainable: bool = False) -> int:
@@ -44,14 +51,17 @@ def block_bytes(shape: WanShape, bf16: bool) -> int:
 
 def generator_tokens(assembly: Assembly, frames: int, canvas: int) -> tuple[int, int]:
     """The layout is asked what it keeps of the emptiest sample that has a reference, and of the fullest."""
-    layout, dropping = assembly.model.architecture(assembly.catalogue).layout, assembly.settings["dropping"]
+    architecture, dropping = assembly.model.architecture(assembly.catalogue), assembly.settings["dropping"]
+    layout = architecture.layout
     references = 0 if dropping["references"] == 1 else layout.slots
     points = 0 if dropping["tracks"] == 1 else assembly.settings["track_sampling"].get("most", 0)
 
     def tokens(images: int, covered: int, points: int) -> int:
         slots, cells = torch.arange(layout.canvases(images))[None], torch.arange(canvas)
         shown = (slots < images)[..., None, None] & (cells < covered)
-        kept = layout.keep_references(shown, torch.where(slots < images, slots, NOBODY))
+        subjects, times = torch.where(slots < images, slots, NOBODY), torch.arange(frames)[None]
+        origins = architecture.rope(Slots(times, times[:, -1:] + 1, subjects, layout.used_slots(subjects), 1, canvas))
+        kept = layout.keep_references(shown, subjects)[slot_counts(origins.references, subjects == NOBODY) > 0]
         tracks = layout.keep_tracks((cells < points).expand(1, frames, 1, -1))
         return frames * canvas + int(kept.sum()) + int(tracks.sum()) * assembly.model.tracks
 
@@ -111,4 +121,5 @@ def footprint(job: Job, ranks: Ranks, geometry: Geometry) -> Footprint:
     state = state_bytes(job, ranks, parameters + frozen, trainable) + encoder_bytes(assembly)
     if job.strategy.get("stage") == 3:
         state += 8 * parameters / depth  # one block gathered, with its gradients
-    return Footprint(parameters, trainable, tokens, state, (per_token * tokens[0], per_token * tokens[1]))
+    calls = 3 * blocks if kind == "reward_model" else blocks  # it reads the two videos and the references apart
+    return Footprint(parameters, trainable, tokens, state, (per_token * tokens[0], per_token * tokens[1]), calls)

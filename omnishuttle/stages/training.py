@@ -12,7 +12,6 @@ import torch
 from lightning import Callback, Trainer
 from lightning.pytorch.plugins.environments import LightningEnvironment
 from torch import nn
-from torch.utils.checkpoint import checkpoint
 from torch.utils.tensorboard import SummaryWriter
 
 from callbacks.checkpoints import Checkpoints, last_step
@@ -23,7 +22,7 @@ from components.generator import Generator
 from components.lirm import PAIR_LOSSES
 from components.sampling import Sampler
 from components.seeding import derive_seed
-from components.wan.block import Block
+from components.wan.execution import Execution
 from components.wan.initialisation import start_local
 from components.weights import Checkpoint, load_weights, open_wan
 from datamodules.loading import Batching, Passes, Samples, loader
@@ -36,6 +35,7 @@ from lightning_modules.strategies.state import editing, writing
 from lightning_modules.supervised import Supervised
 from omnishuttle.models.folder import CONFIG
 from omnishuttle.stages.assembly import Assembly, build_metrics
+from omnishuttle.stages.footprint import footprint
 from omnishuttle.stages.job import TIMING, WEIGHTS, Job
 from omnishuttle.stages.preferences import pair_examples
 from omnishuttle.stages.ranks import Ranks
@@ -56,12 +56,14 @@ def base_checkpoint(job: Job) -> Checkpoint:
     return open_wan(job.settings["base"]["source"]).checkpoints[job.settings["expert"]]
 
 
-def with_recomputation(job: Job, network: nn.Module) -> nn.Module:
-    """Wraps each block's method, not the block, so that parameter names stay as they are."""
-    for block in network.modules() if job.run["checkpoint_blocks"] else ():
-        if isinstance(block, Block):
-            block.forward = partial(checkpoint, block.forward, use_reentrant=False)  # type: ignore[method-assign]
-    return network
+def execution(job: Job, assembly: Assembly, ranks: Ranks) -> Execution:
+    run, gigabytes = job.run, job.run["gpu_gb"]
+    if not run["checkpoint_blocks"]:
+        return Execution(None, run["compile"])
+    if ranks.accelerator == "cuda":
+        gigabytes = min(gigabytes, torch.cuda.get_device_properties(ranks.device).total_memory / 2**30)
+    spare = footprint(job, ranks, assembly.conditioner.geometry).spare_per_block(gigabytes)
+    return Execution(run["keep_share"] * spare, run["compile"])
 
 
 def starting_generator(job: Job, assembly: Assembly) -> nn.Module:
@@ -76,26 +78,32 @@ def starting_generator(job: Job, assembly: Assembly) -> nn.Module:
     else:
         with editing(p for name, p in transformer.named_parameters() if not is_block_matrix(name, p)):
             start_local(transformer, job.settings["local_heads"])
-    return with_recomputation(job, transformer)
+    return transformer
 
 
 def starting_reward_model(job: Job, assembly: Assembly) -> nn.Module:
     torch.manual_seed(derive_seed(job.settings["seed"], "reward weights"))
     network: Any = assembly.reward_network()
     load_weights(network.backbone, base_checkpoint(job), as_base=True, writing=writing)
-    return with_recomputation(job, network)
+    return network
 
 
 def trained_reward_model(job: Job) -> nn.Module:
     network = Assembly(job.stage.parents["reward_model"].settings, job.catalogue).reward_network()
     load_weights(network, Checkpoint.of_file(job.result_of("reward_model") / WEIGHTS), writing=writing)
-    return with_recomputation(job, network)
+    return network
 
 
-def module_and_samples(job: Job, assembly: Assembly) -> tuple[StageModule, Samples]:
+def module_and_samples(job: Job, assembly: Assembly, ranks: Ranks) -> tuple[StageModule, Samples]:
     settings = job.settings
     first_step = last_step(job.folder.checkpoints)
-    plan = Plan(assembly.optimisation(), first_step, settings["precision"] == "bf16", assembly.lora())
+    plan = Plan(
+        assembly.optimisation(),
+        first_step,
+        settings["precision"] == "bf16",
+        assembly.lora(),
+        execution(job, assembly, ranks),
+    )
     if job.stage.kind == "reward_model":
         build, loss = partial(starting_reward_model, job, assembly), PAIR_LOSSES[settings["lirm"]["loss"]]
         return RewardModel(build, plan, assembly.conditioner, assembly.levels, loss), pair_examples(job, assembly)
@@ -129,7 +137,7 @@ def train(job: Job, ranks: Ranks, result: Path, extra: Callable[[Checkpoints], l
     """Every rank calls this. The first writes `result`. `extra` gives further callbacks, which may ask for a save."""
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
     assembly, run, steps = Assembly(job.settings, job.catalogue), job.run, job.stage.steps
-    module, samples = module_and_samples(job, assembly)
+    module, samples = module_and_samples(job, assembly, ranks)
     batching = Batching(job.settings["batch"], ranks.count, run["micro_batch"])
     writer = open_board(job) if ranks.first else None
     report: Callable[[int, str], None] = Progress(job.folder.progress, steps) if ranks.first else lambda *_: None

@@ -21,6 +21,19 @@ class Tokens(NamedTuple):
     real: Tensor  # bool [B, L]
 
 
+class Copying(nn.Linear):
+    """Starts as the identity, times `sign`."""
+
+    def __init__(self, width: int, sign: float) -> None:
+        self.sign = sign
+        super().__init__(width, width)
+
+    @torch.no_grad()
+    def reset_parameters(self) -> None:
+        nn.init.eye_(self.weight).mul_(self.sign)
+        nn.init.zeros_(self.bias)
+
+
 class LIRM(nn.Module):
     """The first `blocks` of plain Wan read the noisy video and the clean references apart; references then query it."""
 
@@ -28,7 +41,8 @@ class LIRM(nn.Module):
         super().__init__()
         self.heads = shape.heads
         self.backbone = WanEncoder(Architecture(replace(shape, depth=min(blocks, shape.depth))))
-        self.q, self.k, self.v = (nn.Linear(shape.width, shape.width) for _ in range(3))
+        # So `h + Q` starts as how a token differs from those most like it, which is what the head has to judge.
+        self.q, self.k, self.v = (Copying(shape.width, sign) for sign in (1, 1, -1))
         self.head = nn.Sequential(nn.Linear(shape.width, shape.width), nn.GELU(), nn.Linear(shape.width, 1))
 
     def forward(self, candidates: Tensor, timestep: Tensor, conditions: Conditions) -> Tensor:

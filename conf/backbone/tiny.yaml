@@ -2,7 +2,7 @@
 source: null
 boundary: null
 embedding_std: 1.5
-reward_blocks: 2
+reward_blocks: 1
 shape:
   width: 96
   ffn_width: 192

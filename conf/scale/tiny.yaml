@@ -24,8 +24,9 @@ stages:
   pretrain: {steps: 200, batch: 8, lr: 8e-3, stills: 0.85}
   image: {steps: 50, batch: 8, lr: 4e-3}
   video: {steps: 1000, batch: 8, lr: 8e-3, weight_decay: 0.0, stills: 0.85}
-  pairs: {scenes: 64, test_scenes: 48, samples: 3}
-  reward_model: {steps: 600, batch: 8, lr: 3e-3, backbone_lr: 3e-3, shift: 1.0, stills: 0.75, test_pairs: 48}
+  pairs: {scenes: 192, test_scenes: 64, samples: 3}
+  reward_model:
+    {steps: 2600, batch: 8, lr: 1e-3, backbone_lr: 3e-3, shift: 0.6, stills: 0.45, mixture: {pasted: 2.5}, test_pairs: 64}
   feedback: {steps: 60, batch: 8, lr: 2e-4}
 
 run: {micro_batch: 16, workers: 0, checkpoint_blocks: false, save_minutes: 0.5, validate_steps: 500, validate_cases: 4}

@@ -1,7 +1,7 @@
 """Solving the flow from noise to a video, with classifier-free guidance on the text."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any, Protocol
 
@@ -81,6 +81,10 @@ class Sampler:
             raise InputError(f"sampler.steps={self.steps}: must be a positive whole number")
         if not self.shift > 0:
             raise InputError(f"sampler.shift={self.shift}: must be above 0")
+
+    def exact(self) -> "Sampler":
+        """For use in training, where every rank must run the same blocks."""
+        return replace(self, step_cache=0.0)
 
     def schedule(self) -> Solver:
         return SOLVERS[self.solver](self.steps, self.shift)

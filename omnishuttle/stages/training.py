@@ -110,7 +110,7 @@ def module_and_samples(job: Job, assembly: Assembly, ranks: Ranks) -> tuple[Stag
     common = (partial(starting_generator, job, assembly), plan, assembly.objective())
     if job.stage.kind == "supervised":
         return Supervised(*common), assembly.examples()
-    rollout = Rollout(Sampler(**settings["rollout"]), assembly.seed, settings["last_steps"])
+    rollout = Rollout(Sampler(**settings["rollout"]).exact(), assembly.seed, settings["last_steps"])
     return RewardFeedback(
         *common, partial(trained_reward_model, job), rollout, settings["reward_weight"]
     ), assembly.examples()
@@ -120,7 +120,7 @@ def validation(job: Job, assembly: Assembly, writer: SummaryWriter | None, ema: 
     """None for the reward model, nor for one of two experts, which cannot sample alone."""
     if not job.run["validate_steps"] or job.stage.kind == "reward_model" or assembly.model.boundary is not None:
         return []
-    source, sampler = assembly.source(job.validation["test"]), Sampler(**job.validation["sampler"])
+    source, sampler = assembly.source(job.validation["test"]), Sampler(**job.validation["sampler"]).exact()
     clips = [source.clip(case) for case in range(min(job.run["validate_cases"], len(source)))]
     if job.settings["dropping"].get("references") == 1:
         clips = [replace(clip, subjects=[replace(s, reference_sets=[]) for s in clip.subjects]) for clip in clips]

@@ -4,6 +4,8 @@ import re
 import signal
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple, NoReturn
@@ -24,13 +26,17 @@ usage: omnishuttle COMMAND [key=value ...]
   ablate     run a paper's table      omnishuttle ablate table=omni_components seeds=[0,1,2]
   generate   make videos              omnishuttle generate model=outputs/first/model scenes=park.yaml out=videos
   inspect    see what a model gets    omnishuttle inspect scenes=park.yaml out=looked_at
+  evaluate   score videos             omnishuttle evaluate scenes=park.yaml videos=videos out=scores
+  study      ask people to compare    omnishuttle study scenes=park.yaml videos=[ours,theirs] out=study
+  curate     make training scenes     omnishuttle curate source=raw_videos out=curated
   calibrate  find two RoPE indices    omnishuttle calibrate model=dreamvideo_omni_sft.safetensors scenes=clips.jsonl
 
 COMMAND --help lists its groups and settings, and --cfg job prints its config.
 -m sweeps:                            omnishuttle train -m rope=dual,temporal_concat ccl=none,stop_gradient
-hydra/launcher=slurm runs train or ablate on a cluster, and dry_run=true shows the plan and its memory first.
+hydra/launcher=slurm runs train, ablate or curate on a cluster; dry_run=true shows a plan and its memory first.
 --config-dir DIR adds your own options and tables.
 """
+ON_CLUSTER = ("train", "ablate", "curate")
 HERE = "hydra._internal.core_plugins.basic_launcher.BasicLauncher"
 SLURM = "hydra_plugins.hydra_submitit_launcher.submitit_launcher.SlurmLauncher"
 
@@ -104,8 +110,20 @@ def calibrate(calls: Sequence[Call]) -> bool:
     return True
 
 
+def run_each(command: str, module: str, calls: Sequence[Call]) -> bool:
+    """Call the module's function of the command's name once for each job of a sweep, even after one has failed."""
+    configs = [call.config(command) for call in calls]
+    run = getattr(import_module(f"omnishuttle.{module}"), command)
+    launcher = {"slurm": calls[0].slurm} if command in ON_CLUSTER else {}
+    outcomes = [run(config, calls[0].catalogue, Console(), **launcher) for config in configs]
+    return all(outcomes)
+
+
 COMMANDS: dict[str, Callable[[Sequence[Call]], bool]] = {
-    command.__name__: command for command in (train, ablate, generate, inspect, calibrate)
+    **{command.__name__: command for command in (train, ablate, generate, inspect, calibrate)},
+    "evaluate": partial(run_each, "evaluate", "evaluation"),
+    "study": partial(run_each, "study", "studies"),
+    "curate": partial(run_each, "curate", "curation"),
 }
 
 
@@ -114,8 +132,8 @@ def slurm_settings(command: str, launcher: dict[str, Any]) -> dict[str, Any] | N
         return None
     if launcher["_target_"] != SLURM:
         raise InputError("hydra/launcher: choose slurm, or leave it out to run on this machine")
-    if command not in ("train", "ablate"):
-        raise InputError(f"hydra/launcher: only train and ablate submit jobs; start {command} with srun or sbatch")
+    if command not in ON_CLUSTER:
+        raise InputError(f"hydra/launcher: only {', '.join(ON_CLUSTER)} submit jobs; start {command} with srun")
     return launcher
 
 

@@ -78,11 +78,16 @@ class Scene(Record):
     id: Id = "scene"
     prompt: str
     video: File | None = None
+    span: tuple[Index, Index] | None = None  # the video's frames [first, end); frame numbers then count from `first`
+    crop: tuple[Index, Index, Index, Index] | None = None  # [x0, y0, x1, y1] of the upright video; it is the picture
     first_frame: File | None = None
     size: Size | None = None  # the width and height that coordinates refer to
     subjects: list[Subject] = Field(default_factory=list, max_length=MAX_SUBJECTS)
     camera: Camera = Field(default_factory=Camera)
     tags: Annotated[list[str], OneOrMany] = Field(default_factory=list)
+    source: str | None = None  # names the footage or the subject that it came from; a split keeps each on one side
+    reference_video: File | None = None  # where curation cuts references from, if not from `video`
+    model_labelled: dict[str, str] = Field(default_factory=dict)  # each part that a model labelled, and which model
 
     _origin: str = PrivateAttr("")
 
@@ -111,6 +116,16 @@ class Scene(Record):
         if sorted(numbers) != list(range(total)):
             raise InputError(f"track_numbers: together they must use each of 0 to {total - 1} once")
         return sorted(range(total), key=numbers.__getitem__)
+
+    @model_validator(mode="after")
+    def _part_of_video(self) -> Self:
+        if (self.span or self.crop) and self.video is None:
+            raise ValueError(f"{'span' if self.span else 'crop'} needs video")
+        if self.span and self.span[0] >= self.span[1]:
+            raise ValueError(f"span: {list(self.span)} is inverted or empty; it must be [first, end], the end left out")
+        if self.crop and (self.crop[0] >= self.crop[2] or self.crop[1] >= self.crop[3]):
+            raise ValueError(f"crop: {list(self.crop)} is inverted or empty; it must be [x0, y0, x1, y1]")
+        return self
 
     @model_validator(mode="after")
     def _numbered(self) -> Self:

@@ -1,0 +1,1 @@
+{} # no model: what needs one is refused

@@ -1,0 +1,2 @@
+_target_: components.perception.raters.RatingWords
+vlm: ${perception.vlm}

@@ -1,0 +1,3 @@
+_target_: components.perception.language.LocalModel
+weights: HuggingFaceTB/SmolVLM-256M-Instruct
+licence: Apache-2.0

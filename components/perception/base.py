@@ -1,22 +1,30 @@
 """What all perception models share: late loading, batching, and a description for result records."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any, ClassVar
 
+import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
 
 from components.errors import InputError
-from components.weights.repository import first_line
+from components.weights.loading import some
+from components.weights.repository import Repository, anchored, first_line
 
 
 class ModelError(RuntimeError):
     """One request failed, or its reply cannot be read. The next may succeed."""
+
+
+def require(module: str, extra: str) -> None:
+    if not find_spec(module):
+        raise InputError(f"{module} is not installed: pip install 'omnishuttle[{extra}]'")
 
 
 @dataclass(kw_only=True, eq=False)
@@ -28,7 +36,8 @@ class Model(ABC):
     batch: int = 16
     device: str | None = None  # None means a GPU if there is one
 
-    needs: ClassVar[dict[str, str]] = {}  # module -> the extra that installs it
+    needs: ClassVar[str | None] = None  # a module that only an extra installs
+    extra: ClassVar[str] = "perception"
     unrecorded: ClassVar[tuple[str, ...]] = ("batch", "device")  # settings that leave results alone
     stand_in: ClassVar[bool] = False  # its numbers are on another scale than those of the papers' model
 
@@ -37,9 +46,12 @@ class Model(ABC):
 
     def check(self) -> None:
         """Refuse what is sure to fail, without loading anything."""
-        for module, extra in self.needs.items():
-            if not find_spec(module):
-                raise InputError(f"{type(self).__name__} needs {module}: pip install 'omnishuttle[{extra}]'")
+        if not (isinstance(self.weights, str) and self.weights.strip()):
+            raise InputError(f"{type(self).__name__}: weights must be a name or a path")
+        if type(self.batch) is not int or self.batch < 1:
+            raise InputError(f"{type(self).__name__}: batch={self.batch} must be a whole number above 0")
+        if self.needs:
+            require(self.needs, self.extra)
 
     @cached_property
     def network(self) -> Any:
@@ -56,8 +68,29 @@ class Model(ABC):
     def place(self) -> torch.device:
         return torch.device(self.device or ("cuda" if torch.cuda.is_available() else "cpu"))
 
+    def precision(self, on_gpu: torch.dtype) -> torch.dtype:
+        return on_gpu if self.place.type == "cuda" else torch.float32
+
+    def pretrained(self, kind: Any, dtype: torch.dtype = torch.float32) -> Any:
+        """A transformers model. The library would fill the weights that a checkpoint lacks with random numbers."""
+        model, report = kind.from_pretrained(anchored(self.weights), dtype=dtype, output_loading_info=True)
+        if report["missing_keys"]:
+            raise InputError(f"{self.weights}: lacks {some(sorted(report['missing_keys']))}")
+        return model.to(self.place).eval()
+
+    def tensors(self, name: str) -> dict[str, Tensor]:
+        """The file `weights`, or else the file `name` in that folder or hub repository. No code is unpickled."""
+        path = Path(anchored(self.weights))
+        path = path if path.is_file() else Repository.open(self.weights).path(name)
+        return torch.load(path, map_location="cpu", weights_only=True)
+
     def batches(self, items: Sequence[Any] | Tensor) -> Iterator[Any]:
         return (items[start : start + self.batch] for start in range(0, len(items), self.batch))
+
+    def in_batches(self, function: Callable[[Any], Tensor], items: Sequence[Any] | Tensor) -> Tensor:
+        with torch.no_grad():
+            results = [function(batch).float().cpu() for batch in self.batches(items)]
+        return torch.cat(results) if results else torch.empty(0)
 
     def describe(self) -> dict[str, Any]:
         values = {field.name: getattr(self, field.name) for field in fields(self) if field.name not in self.unrecorded}
@@ -66,5 +99,18 @@ class Model(ABC):
         return {"name": type(self).__name__, "weights": weights, "licence": licence, "settings": settings}
 
 
-def picture(image: Tensor) -> Image.Image:
-    return Image.fromarray(image[:3].permute(1, 2, 0).cpu().numpy())
+def array(image: Tensor) -> np.ndarray:
+    """RGB, [h, w, 3]."""
+    return image[:3].permute(1, 2, 0).contiguous().cpu().numpy()
+
+
+def picture(image: Tensor, side: int | None = None) -> Image.Image:
+    """RGB, shrunk if it is longer than `side`."""
+    result = Image.fromarray(array(image))
+    if side:
+        result.thumbnail((side, side))
+    return result
+
+
+def grey(image: Tensor) -> np.ndarray:
+    return np.array(picture(image).convert("L"))

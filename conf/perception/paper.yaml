@@ -11,5 +11,5 @@ defaults:
   - vlm: qwen3_vl
   - aesthetic: laion
   - gme: qwen2_vl
-  - quality: rating_words
+  - quality: q_align
   - editor: qwen_image_edit

@@ -3,3 +3,19 @@ _target_: components.perception.detectors.Detr
 weights: facebook/detr-resnet-50
 licence: Apache-2.0
 threshold: 0.5
+synonyms:
+  person: [man, men, woman, women, boy, girl, child, children, kid, baby, lady, guy, human, people, pedestrian]
+  car: [automobile, sedan, suv, hatchback, taxi]
+  truck: [lorry]
+  bicycle: [bike]
+  motorcycle: [motorbike]
+  airplane: [aeroplane, plane, aircraft]
+  boat: [ship]
+  dog: [puppy]
+  cat: [kitten]
+  sports ball: [ball]
+  couch: [sofa]
+  dining table: [table]
+  tv: [television]
+  cell phone: [phone]
+  cup: [mug]

@@ -18,7 +18,7 @@ def located(where: object) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(one_line(f"{where}: {error}")) from None
+        raise type(error)(one_line(f"{where}: {error}")) from None
 
 
 @contextmanager

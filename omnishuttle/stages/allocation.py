@@ -5,11 +5,17 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from components.errors import InputError
+from datamodules.shards import SHARDS
+from omnishuttle.stages.job import Array
 from omnishuttle.stages.ranks import Ranks
 from omnishuttle.stages.stage import Stage
 
 GRES_GPUS = re.compile(r"(?<![^,])(gpu(?::[^:,]*[^\d:,][^:,]*)?)(?::(\d+))?(?![^,])")  # as in gpu:8 or gpu:h100:8
-LEAST = {"nodes": 1, "tasks_per_node": 1, "timeout_min": 1, "gpus_per_node": 0, "signal_delay_s": 1, "cpus_per_task": 1}
+LEAST = {
+    **dict.fromkeys(("nodes", "tasks_per_node", "timeout_min", "signal_delay_s", "cpus_per_task"), 1),
+    "array_parallelism": 1,
+    "gpus_per_node": 0,
+}
 PASSED_ON = (
     *("partition", "qos", "account", "comment", "constraint", "exclude", "setup", "signal_delay_s"),
     *("cpus_per_task", "cpus_per_gpu", "mem_per_gpu", "mem_per_cpu"),
@@ -56,6 +62,11 @@ class Allocation:
 
     def ranks_of(self, stage: Stage) -> Ranks:
         return self.ranks if stage.steps else replace(self.ranks, devices=1, nodes=1)
+
+    def tasks_of(self, array: Array) -> list[Ranks]:
+        """Each is a job of its own, with one device."""
+        count = max(1, min(self.settings["array_parallelism"], array.items // array.grain, SHARDS))
+        return [replace(self.ranks, devices=1, nodes=count, rank=rank) for rank in range(count)]
 
     def request(self, stage: Stage) -> dict[str, Any]:
         """Parameters for submitit's `SlurmExecutor`."""

@@ -123,7 +123,7 @@ class LocalLauncher:
 
     def start(self, job: Job) -> LocalRun:
         """Every stage of a sweep gets as many threads, so that their times per step can be compared."""
-        ranks = self.ranks if job.stage.steps else replace(self.ranks, devices=1)
+        ranks = self.ranks if job.stage.steps or job.array else replace(self.ranks, devices=1)
         threads = min(torch.get_num_threads(), max(1, cores() // (self.slots * ranks.count)))
         job.folder.path.mkdir(parents=True, exist_ok=True)
         self.runs.append(LocalRun(job, ranks, threads, FileLock(job.folder.lock)))

@@ -36,7 +36,7 @@ def longest_first(jobs: Sequence[Job]) -> list[Job]:
 
     @cache
     def ahead(key: str) -> int:
-        children = [job.stage for job in jobs if key in (parent.key for parent in job.stage.parents.values())]
+        children = [job.stage for job in jobs if key in (parent.key for parent in job.awaited)]
         return max((child.steps + ahead(child.key) for child in children), default=0)
 
     return sorted(jobs, key=lambda job: -job.stage.steps - ahead(job.stage.key))
@@ -104,7 +104,7 @@ def run_jobs(jobs: Sequence[Job], launcher: Launcher, console: Console) -> dict[
                             errors[job.stage.key] = error
                         display.end(job, error)
                 for job in list(waiting):
-                    parents, busy = job.stage.parents.values(), {other.stage.key for other, _ in running}
+                    parents, busy = job.awaited, {other.stage.key for other, _ in running}
                     if inherited := [errors[parent.key] for parent in parents if parent.key in errors]:
                         errors[job.stage.key] = inherited[0]
                         display.end(job, inherited[0])

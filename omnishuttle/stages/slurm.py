@@ -50,7 +50,10 @@ class SlurmRun:
     left: float | None = None  # when it was first seen to have ended
 
     def ended(self) -> bool:
-        queued, folder = self.launcher.queue().get(self.id), self.job.folder
+        tasks = [queued for queued in self.launcher.queue().values() if queued.submission == self.id]
+        # Of an array, the task that says most: one that runs, or else one that waits, or else one that went wrong.
+        queued = max(tasks, key=lambda q: (q.state == "RUNNING", q.live, q.state != "COMPLETED"), default=None)
+        folder = self.job.folder
         if folder.finished:
             return True
         if queued and queued.live:
@@ -110,13 +113,16 @@ class SlurmLauncher:
         with FileLock(jobs[0].store.path / "submitting.lock"), outside_any_job():
             queue, new = self.settled_queue(jobs), set()
             for job in (job for job in jobs if not job.folder.finished):
-                live = [queued.id for queued in queue if queued.live and queued.name.startswith(tag(job))]
+                live = [queued for queued in queue if queued.live and queued.name.startswith(tag(job))]
                 # Such a job can only fail: it waits on a parent's old job, or its command died while submitting it.
                 doomed = any(parent.key in new for parent in job.stage.parents.values())
-                sound = [
-                    n for n in live if not doomed and JobPaths(job.folder.submissions, n).submitted_pickle.exists()
-                ]
-                for job_id in set(live) - set(sound):
+                unsound = {
+                    queued.submission
+                    for queued in live
+                    if doomed or not JobPaths(job.folder.submissions, queued.id).submitted_pickle.exists()
+                }
+                sound = [queued.submission for queued in live if queued.submission not in unsound]
+                for job_id in unsound:
                     slurm("scancel", job_id)
                 if not sound:
                     new.add(job.stage.key)
@@ -138,7 +144,7 @@ class SlurmLauncher:
     def submit(self, job: Job) -> str:
         allocation, folder, settings = self.allocation, job.folder, self.allocation.settings
         flags, request, log = allocation.flags, allocation.request(job.stage), str(folder.log).replace("%", "%%")
-        waits = [f"afterok:{self.ids[p.key]}" for p in job.stage.parents.values() if not job.store[p].finished]
+        waits = [f"afterok:{self.ids[p.key]}" for p in job.awaited if not job.store[p].finished]
         waits += [flags.pop("dependency")] if "dependency" in flags else []
         srun = ["--output", log, "--open-mode=append", "--kill-on-bad-exit=1", "--wait=0", "--distribution=block"]
         if "cpus_per_task" in request:  # some versions of srun do not take it from the job
@@ -149,15 +155,19 @@ class SlurmLauncher:
             job_name=tag(job) + settings["name"],
             dependency=",".join(waits) or None,
             stderr_to_stdout=True,
+            array_parallelism=settings["array_parallelism"],
             srun_args=srun,
             additional_parameters={"requeue": True, "kill-on-invalid-dep": "yes", "output": log, **flags},
         )
-        work = pickle.dumps((job, allocation.ranks_of(job.stage)))
         # SLURM's warning comes early, never late, and the rest of the delay is left for requeueing.
         patience = 0.9 * settings["signal_delay_s"] if job.stage.steps else 0
+        tasks = [
+            Task(folder, pickle.dumps((job, ranks)), patience, settings["max_num_timeout"], job.array is not None)
+            for ranks in (allocation.tasks_of(job.array) if job.array else [allocation.ranks_of(job.stage)])
+        ]
         folder.error.unlink(missing_ok=True)
         try:
-            return executor.submit(Task(folder, work, patience, settings["max_num_timeout"])).job_id
+            return executor.submit_array(tasks)[0].job_id.partition("_")[0]
         except FailedJobError as error:
             raise InputError(f"SLURM refused the job for {job.stage.key}: {' '.join(str(error).split())}") from error
 

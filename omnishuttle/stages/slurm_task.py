@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import NoReturn
 
 from filelock import FileLock, Timeout
@@ -42,8 +43,10 @@ class Requeuer:
         self.job_id, self.folder, self.notice, self.most_timeouts = job_id, folder, notice, most_timeouts
         self.found, self.leaving = self.kept(), threading.Lock()
 
-    def kept(self) -> set[str]:
-        return {str(path) for pattern in ("[!.]*", "[!.]*/[!.]*") for path in self.folder.checkpoints.glob(pattern)}
+    def kept(self) -> set[tuple[Path, int]]:
+        """An array's journals keep their names as they grow."""
+        paths = (path for pattern in ("[!.]*", "[!.]*/[!.]*") for path in self.folder.checkpoints.glob(pattern))
+        return {(path, path.stat().st_size if path.suffix == ".jsonl" else 0) for path in paths}
 
     def watch(self, patience: float) -> None:
         """Requeue from an earlier save if the stage cannot make one in time, as during a long validation."""
@@ -91,6 +94,7 @@ class Task:
     work: bytes  # the pickled job and ranks
     patience: float  # seconds to wait for a save after the time limit's warning; 0 if the stage saves as it goes
     most_timeouts: int
+    in_array: bool = False
 
     def __call__(self) -> None:
         notice, task = Notice(), JobEnvironment()
@@ -106,6 +110,9 @@ class Task:
             return
         requeuer = Requeuer(task.job_id, self.folder, notice, self.most_timeouts)
         threading.Thread(target=requeuer.watch, args=(self.patience,), daemon=True).start()
+        if self.in_array:
+            self.run(0, notice)
+            return
         try:
             lock = FileLock(self.folder.lock).acquire(blocking=False)
         except Timeout:
@@ -123,4 +130,4 @@ class Task:
 
         job, ranks = pickle.loads(self.work)
         torch.set_num_threads(min(torch.get_num_threads(), int(os.environ.get("SLURM_CPUS_PER_TASK", 1))))
-        return run_or_exit(job, replace(ranks, rank=rank), notice)
+        return run_or_exit(job, replace(ranks, rank=ranks.rank + rank), notice)

@@ -20,11 +20,16 @@ ENDINGS = {
 
 
 class Queued(NamedTuple):
-    id: str
+    id: str  # as in 12, or 12_3 for a task of an array
     state: str
     preempt_time: str
     reason: str
     name: str
+
+    @property
+    def submission(self) -> str:
+        """The id that all the tasks of an array share."""
+        return self.id.partition("_")[0]
 
     @property
     def live(self) -> bool:
@@ -47,7 +52,8 @@ def slurm(*command: str) -> str:
 
 def own_jobs() -> dict[str, Queued]:
     """This user's jobs by id. SLURM forgets one some minutes after it ends."""
-    columns = "JobID:40|,State:40|,PreemptTime:40|,Reason:80|,Name:400"
-    listing = slurm("squeue", "--noheader", "--all", "--states=all", f"--user={os.getuid()}", f"--Format={columns}")
-    rows = ([cell.strip() for cell in line.split("|", 4)] for line in listing.splitlines())
-    return {row[0]: Queued(*row) for row in rows if len(row) == len(Queued._fields)}
+    columns = "JobID:40|,ArrayJobID:40|,ArrayTaskID:40|,State:40|,PreemptTime:40|,Reason:80|,Name:400"
+    options = ("--noheader", "--all", "--array", "--states=all", f"--user={os.getuid()}", f"--Format={columns}")
+    rows = ([cell.strip() for cell in line.split("|", 6)] for line in slurm("squeue", *options).splitlines())
+    jobs = (Queued(f"{row[1]}_{row[2]}" if row[2].isdigit() else row[0], *row[3:]) for row in rows if len(row) == 7)
+    return {job.id: job for job in jobs}

@@ -10,7 +10,16 @@ from pathlib import Path
 from typing import Any
 
 # Raise a kind's number when its maths changes. Its stages, and all that follow them, then get new keys.
-VERSIONS = {"supervised": 1, "pairs": 1, "reward_model": 1, "feedback": 1, "sample": 1, "score": 1, "score_reward": 1}
+VERSIONS = {
+    "supervised": 1,
+    "pairs": 1,
+    "reward_model": 1,
+    "feedback": 1,
+    "sample": 1,
+    "score": 1,
+    "score_reward": 1,
+    "array": 1,
+}
 STORE_VERSION = 1
 
 

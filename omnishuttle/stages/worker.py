@@ -1,6 +1,5 @@
 """One process of one stage."""
 
-import json
 import os
 import shutil
 import traceback
@@ -13,12 +12,13 @@ import torch
 from callbacks.preemption import Preemption, Stopped
 from components.errors import InputError
 from components.files import atomic_path
+from omnishuttle.stages.arrays import run_share
 from omnishuttle.stages.job import Job
 from omnishuttle.stages.preferences import make_pairs, score_reward_model
 from omnishuttle.stages.ranks import Ranks
+from omnishuttle.stages.reporting import Progress
 from omnishuttle.stages.sampling import sample, score
 from omnishuttle.stages.signals import Notice
-from omnishuttle.stages.stage import STORE_VERSION
 from omnishuttle.stages.training import train
 
 TASKS: dict[str, Callable[[Job, Ranks, Path], None]] = {
@@ -33,7 +33,11 @@ TASKS: dict[str, Callable[[Job, Ranks, Path], None]] = {
 
 
 def run_stage(job: Job, ranks: Ranks, notice: Notice | None = None) -> None:
-    """The caller holds the stage's lock."""
+    """The caller holds the stage's lock, unless it is an array, whose shards have their own."""
+    if job.array:  # the tasks keep pace, so the first one's progress stands for all
+        progress = Progress(job.folder.progress, job.array.items)
+        run_share(job, ranks, lambda: ranks.first and progress(min(progress.total, progress.done + ranks.count)))
+        return
     folder, task = job.folder, TASKS[job.stage.kind]
     if notice and task is train:
         task = partial(train, extra=lambda checkpoints: [Preemption(notice, checkpoints)])
@@ -42,8 +46,7 @@ def run_stage(job: Job, ranks: Ranks, notice: Notice | None = None) -> None:
         return
     for leftover in folder.path.glob("**/.partial-*"):
         shutil.rmtree(leftover, ignore_errors=True)
-    record = {"version": STORE_VERSION, "identity": job.stage.identity, "settings": job.settings}
-    folder.record.write_text(json.dumps(record, indent=1))
+    job.write_record()
     with atomic_path(folder.result) as draft:
         draft.mkdir()
         task(job, ranks, draft)

@@ -15,6 +15,9 @@ from datamodules.media.cover import Cover, Size
 from datamodules.media.images import from_image, is_still, read_image
 from datamodules.media.video import Video, probe
 
+Span = tuple[int, int]  # frames, the end left out
+Crop = tuple[int, int, int, int]  # x0, y0, x1, y1 of the upright picture
+
 
 @dataclass(frozen=True)
 class Still:
@@ -32,12 +35,38 @@ class Still:
         yield from [Cover(self.size, target).image(self.image.convert("RGB"))] * len(indices)
 
 
-Source = Still | Video
+@dataclass(frozen=True)
+class Part:
+    """Some frames and some pixels of a source, as if its file held only those."""
+
+    whole: Still | Video
+    span: Span
+    crop: Crop | None
+
+    @property
+    def size(self) -> Size:
+        return (self.crop[2] - self.crop[0], self.crop[3] - self.crop[1]) if self.crop else self.whole.size
+
+    @property
+    def times(self) -> np.ndarray:
+        return self.whole.times[slice(*self.span)] - self.whole.times[self.span[0]]
+
+    def frames(self, indices: Sequence[int], target: Size) -> Iterator[Image.Image]:
+        images = self.whole.frames([self.span[0] + n for n in indices], self.whole.size if self.crop else target)
+        return (Cover(self.size, target).image(image.crop(self.crop)) if self.crop else image for image in images)
 
 
-def open_source(path: Path) -> Source:
+Source = Still | Video | Part
+
+
+def open_source(path: Path, span: Span | None = None, crop: Crop | None = None) -> Source:
     """Tell a still from a video by content, since a name can lie."""
-    return Still(read_image(path)) if is_still(path) else probe(path)
+    whole = Still(read_image(path)) if is_still(path) else probe(path)
+    if span and span[1] > len(whole.times):
+        raise InputError(f"{path}: has {len(whole.times)} frames, but span ends at {span[1]}")
+    if crop and (crop[2] > whole.size[0] or crop[3] > whole.size[1]):
+        raise InputError(f"{path}: is {whole.size[0]}x{whole.size[1]}, but crop ends at {crop[2]}, {crop[3]}")
+    return Part(whole, span or (0, len(whole.times)), crop) if span or crop else whole
 
 
 def read_frames(source: Source, indices: Sequence[int], target: Size) -> Tensor:

@@ -14,7 +14,7 @@ def check_files(scene: Scene) -> None:
     """Raise an InputError unless every file that the scene names opens. Of a video, only one frame is decoded."""
     with located(scene.where):
         with located("video"):
-            times = open_source(scene.video).times if scene.video else None
+            times = open_source(scene.video, scene.span, scene.crop).times if scene.video else None
         if scene.first_frame:
             with located("first_frame"):
                 read_image(scene.first_frame)

@@ -7,7 +7,7 @@ from typing import Any
 
 from components.errors import InputError
 from datamodules.reading import located
-from datamodules.scenes import domainshuttle, dreamvideo
+from datamodules.scenes import benchmarks, domainshuttle, dreamvideo
 from datamodules.scenes.arrays import natural_order
 from datamodules.scenes.documents import read_document
 from datamodules.scenes.fields import default_id
@@ -38,7 +38,11 @@ def _case_files(folder: Path) -> list[Path]:
 
 
 def _read(file: Path) -> list[Scene]:
+    if (records := benchmarks.read(file)) is not None:
+        return [parse_scene(record, file) for record in records]
     document = read_document(file)
+    if benchmarks.recognises(document):
+        document = benchmarks.convert(document, file)
     name = default_id(file.resolve().parent.name if file.name == dreamvideo.METADATA else file.stem)
     if isinstance(document, list):
         return [_scene(record, file, f"{name}_{position}") for position, record in enumerate(document)]

@@ -37,7 +37,7 @@ def prepare(scene: Scene, format: ClipFormat, geometry: Geometry, *, start: floa
                 picture, first_frame = still.size, read_frames(still, [0], target)[0]
         if scene.video:
             with located("video"):
-                source = open_source(scene.video)
+                source = open_source(scene.video, scene.span, scene.crop)
                 picture, window = source.size, Window.of_video(source.times, format, geometry, start)
                 video = read_frames(source, window.shown.tolist(), target)
         picture = picture or scene.size or target

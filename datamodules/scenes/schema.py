@@ -83,6 +83,7 @@ class Scene(Record):
     first_frame: File | None = None
     size: Size | None = None  # the width and height that coordinates refer to
     subjects: list[Subject] = Field(default_factory=list, max_length=MAX_SUBJECTS)
+    ordered: bool = False  # whether the prompt refers to subjects by position, so that training must not shuffle them
     camera: Camera = Field(default_factory=Camera)
     tags: Annotated[list[str], OneOrMany] = Field(default_factory=list)
     source: str | None = None  # names the footage or the subject that it came from; a split keeps each on one side

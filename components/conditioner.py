@@ -62,6 +62,10 @@ class Conditioner:
         """uint8 [B, T, 3, height, width] -> [B, C, F, H, W]."""
         return self.codec.encode(video.transpose(1, 2) / 127.5 - 1)
 
+    def latents(self, video: Tensor) -> Tensor:
+        """Of a video that is in pixels, or that is latents already."""
+        return video if video.is_floating_point() else self.encode_video(video)
+
     @torch.no_grad()
     def decode_video(self, latents: Tensor) -> Tensor:
         return ((self.codec.decode(latents).clamp(-1, 1) + 1) * 127.5).round().byte().transpose(1, 2)

@@ -16,7 +16,7 @@ defaults:
   - scale: tiny
 
 out: outputs/train # gets model/, metrics.json, videos/ and tensorboard/; in a sweep, a sub-folder per job
-store: outputs/store # finished and running stages, shared by all runs
+store: outputs/store # stages, scene indexes and the cache, shared by all runs
 seed: 0
 dry_run: false # print the plan and its estimated memory, and stop
 max_steps: null # cut every stage to this many steps, to try a set-up
@@ -28,6 +28,10 @@ height: 480
 width: 832
 frames: 49
 fps: 16
+# Further shapes that the clips of scenes files may train at, as in buckets.sizes=[[480,832],[624,624]].
+buckets:
+  sizes: [] # each is [width, height]; a clip takes the nearest aspect
+  frames: [] # shorter lengths; a clip takes the longest that it fills
 
 sampler: {solver: unipc, steps: 50, shift: 5.0, guidance: 5.0, low_noise_guidance: null, negative_prompt: ""}
 
@@ -41,6 +45,7 @@ run:
   jobs: 1 # stages at once on this machine; `auto` is one per core, or one if there is a GPU
   accelerator: auto # cpu or cuda
   devices: auto # every GPU, or one CPU process; under SLURM, the launcher says
+  cache: true # encode the targets and prompts of scenes files before training, into `store`
   gpu_gb: 80 # a GPU's memory, which a dry run holds its estimate against
   micro_batch: 1 # the most samples that a device takes in one pass; accumulation makes up the global batch
   workers: 4 # data loading processes per device

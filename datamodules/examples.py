@@ -12,7 +12,7 @@ from components.clip import Clip
 from components.inputs import Collator, Inputs, stack_boxes, stack_padded
 from components.seeding import derive_seed, generator_at
 from datamodules.augmentation import ReferenceAugmentation
-from datamodules.mixture import Mixture, WithStills
+from datamodules.mixture import Draws
 from datamodules.source import Source
 from datamodules.track_sampling import TrackSampling
 
@@ -34,12 +34,13 @@ class Example(NamedTuple):
     other: Clip | None  # the same with other reference sets, if any subject has one
     seed: int
     cross_pair: bool  # whether its step has CCL
+    video: Tensor  # the target, in pixels or as latents
 
 
 class Batch(NamedTuple):
     ids: list[str]
     seeds: list[int]
-    video: Tensor  # uint8 [B, T, 3, height, width]
+    video: Tensor  # uint8 [B, T, 3, height, width], or float latents [B, C, F, H, W] from a cache
     boxes: Tensor  # [B, M, T, 4]: the true ones, which weigh the loss even when they are withheld
     inputs: Inputs
     other: Inputs | None  # for CCL. The step alone decides whether it is None, so that ranks agree.
@@ -53,7 +54,7 @@ class Examples:
     Each kind of draw has a generator of its own, so that rows that differ in one setting share all other draws.
     """
 
-    mixture: Mixture[Source] | WithStills[Source]
+    mixture: Draws[Source]
     seed: int
     collator: Collator = field(default_factory=Collator)
     dropping: Dropping = field(default_factory=Dropping)
@@ -65,12 +66,11 @@ class Examples:
     def __getitem__(self, number: int) -> Example:
         seed = derive_seed(self.seed, number)
         source, index = self.mixture[number]
-        clip = source.clip(index, variant=seed)
-        assert clip.video is not None
+        clip, video, first_frame = source.target(index, seed)
         drop, random = self.dropping, generator_at(seed, "dropping")
         chances = (drop.prompt, drop.references, drop.boxes, drop.tracks, drop.first_frame)
         no_prompt, no_references, no_boxes, no_tracks, from_first_frame = random.random(5) < chances
-        from_first_frame &= clip.format.frames > 1
+        from_first_frame &= first_frame is not None
 
         chosen = torch.from_numpy(self.track_sampling(clip, generator_at(seed, "tracks")))[: 0 if no_tracks else None]
         subjects = [
@@ -85,17 +85,16 @@ class Examples:
         given = replace(
             clip,
             prompt="" if no_prompt else clip.prompt,
-            first_frame=clip.video[0] if from_first_frame else None,
+            first_frame=first_frame if from_first_frame else None,
             subjects=subjects,
             tracks=clip.tracks[chosen],
             track_owners=clip.track_owners[chosen],
         )
-        still_step = isinstance(self.mixture, WithStills) and self.mixture.is_still(number)
-        cross_pair = self.cross_pair and (self.cross_pair_stills or not still_step)
+        cross_pair = self.cross_pair and (self.cross_pair_stills or source.format.frames > 1)
         paired = cross_pair and any(len(subject.reference_sets) > 1 for subject in subjects)
         shown = self.with_set(given, 0, generator_at(seed, "augmentation", 0))
         other = self.with_set(given, 1, generator_at(seed, "augmentation", 1)) if paired else None
-        return Example(clip, shown, other, seed, cross_pair)
+        return Example(clip, shown, other, seed, cross_pair, video)
 
     def with_set(self, clip: Clip, which: int, random: np.random.Generator) -> Clip:
         """Give each subject that one of its sets, or its only one, augmented."""
@@ -118,7 +117,7 @@ class Examples:
         return Batch(
             ids=[clip.id for clip in truths],
             seeds=seeds,
-            video=stack_padded([clip.video for clip in truths if clip.video is not None], 0),
+            video=stack_padded([example.video for example in examples], 0),
             boxes=stack_boxes(truths),
             inputs=self.collator([example.shown for example in examples], seeds),
             other=self.collator(others, seeds) if examples[0].cross_pair else None,

@@ -40,17 +40,17 @@ def signature(path: str | Path) -> str | None:
 def content_hash(path: Path) -> str:
     """Of a file's bytes, or of the names and bytes of a folder's files. It is kept until they change."""
     mark = signature(path)
-    return _remembered(path, mark) if mark else _hash(path)
+    return _remembered(path, mark) if mark else read_hash(path)
 
 
 @lru_cache(maxsize=4096)
 def _remembered(path: Path, mark: str) -> str:
-    return _hash(path)
+    return read_hash(path)
 
 
-def _hash(path: Path) -> str:
+def read_hash(path: Path) -> str:
     if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir can raise)
-        return digest_of(sorted((file.name, _hash(file)) for file in path.iterdir() if file.is_file()))
+        return digest_of(sorted((file.name, read_hash(file)) for file in path.iterdir() if file.is_file()))
     with reading(path, "a file"), path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 

@@ -1,6 +1,8 @@
 """Sizes past which input is refused at once, where it would otherwise exhaust time or memory."""
 
-MAX_FILE_BYTES = 2**29  # of a scene file
+MAX_ANY_FILE_BYTES = 2**37
+MAX_FILE_BYTES = 2**29  # of a scene file that is read whole
+MAX_LINE_CHARACTERS = 2**26  # of a file that is read a line at a time
 MAX_IMAGE_PIXELS = 80_000_000  # of an image, a mask or a video frame
 MAX_SOURCE_FRAMES = 1_000_000
 MAX_CLIP_FRAMES = 10_000

@@ -3,26 +3,38 @@
 from collections.abc import Sequence, Sized
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Generic, TypeVar
-
-import numpy as np
+from typing import Generic, Protocol, TypeVar
 
 from components.seeding import generator_at
 
 Source = TypeVar("Source", bound=Sized)
+Drawn = TypeVar("Drawn", covariant=True)
 ROUND = 1000  # weights are met to one part in this many
 
 
-@lru_cache(maxsize=64)
-def shuffled(size: int, *path: object) -> np.ndarray:
-    return generator_at(*path).permutation(size)
+class Draws(Protocol[Drawn]):
+    def __getitem__(self, number: int) -> tuple[Drawn, int]:
+        """The source of that sample, and the clip's index in it."""
+
+
+class Deck:
+    """The numbers below `size`, shuffled anew for each time through. It keeps the order that it is dealing from."""
+
+    def __init__(self, size: int, *path: object) -> None:
+        self.size = size
+        self.order = lru_cache(2)(lambda epoch: generator_at(*path, epoch).permutation(size))
+
+    def __getitem__(self, turn: int) -> int:
+        epoch, position = divmod(turn, self.size)
+        return int(self.order(epoch)[position])
 
 
 class Mixture(Generic[Source]):
     """Sources take evenly spread turns by weight. Each goes through all its clips, shuffled, before any repeats."""
 
     def __init__(self, sources: Sequence[Source], weights: Sequence[float], seed: int) -> None:
-        self.sources, self.seed = sources, seed
+        self.sources = sources
+        self.decks = [Deck(len(source), seed, which) for which, source in enumerate(sources)]
         self.turns = [max(1, round(ROUND * weight / sum(weights))) for weight in weights]
         places = [
             ((turn + 0.5) / turns, source, turn) for source, turns in enumerate(self.turns) for turn in range(turns)
@@ -32,9 +44,7 @@ class Mixture(Generic[Source]):
     def __getitem__(self, number: int) -> tuple[Source, int]:
         rounds, place = divmod(number, len(self.round))
         which, turn = self.round[place]
-        source = self.sources[which]
-        epoch, position = divmod(rounds * self.turns[which] + turn, len(source))
-        return source, int(shuffled(len(source), self.seed, which, epoch)[position])
+        return self.sources[which], self.decks[which][rounds * self.turns[which] + turn]
 
 
 @dataclass(frozen=True)
@@ -44,8 +54,8 @@ class WithStills(Generic[Source]):
     Whole steps are of one kind, so that no still is filled out to a video's length and all ranks do alike.
     """
 
-    videos: Mixture[Source]
-    stills: Mixture[Source]
+    videos: Draws[Source]
+    stills: Draws[Source]
     share: float
     batch: int
 

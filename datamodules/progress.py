@@ -1,6 +1,6 @@
 """A progress bar for checks, which leaves nothing behind it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import TypeVar
 
 from rich.console import Console
@@ -10,6 +10,6 @@ from rich.progress import track
 Item = TypeVar("Item")
 
 
-def tracked(items: Sequence[Item], description: str) -> Iterable[Item]:
+def tracked(items: Iterable[Item], description: str) -> Iterable[Item]:
     console = Console(stderr=True)
     return track(items, escape(description), console=console, transient=True, disable=not console.is_terminal)

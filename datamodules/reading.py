@@ -5,11 +5,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from components.errors import InputError
+from datamodules.limits import MAX_ANY_FILE_BYTES
 
 
 def one_line(text: object) -> str:
     """Escape line breaks and other control characters, which file names and field names can hold."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
+    line = str(text)
+    return line if line.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in line)
 
 
 @contextmanager
@@ -29,6 +31,8 @@ def reading(path: Path, kind: str, *failures: type[Exception]) -> Iterator[None]
         try:
             if not path.is_file():
                 raise InputError(f"is not a file; expected {kind}" if path.exists() else "no such file")
+            if path.stat().st_size > MAX_ANY_FILE_BYTES:
+                raise InputError(f"is larger than the limit of {MAX_ANY_FILE_BYTES >> 30} GiB")
             yield
         except InputError:
             raise

@@ -1,6 +1,9 @@
 """What training, scoring and pair building need from a data set."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from copy import copy
+from typing import NamedTuple, Self
 
 import numpy as np
 from torch import Tensor
@@ -8,6 +11,15 @@ from torch import Tensor
 from components.clip import Clip
 from components.geometry import ClipFormat, Geometry
 from datamodules.editing import erase, paste
+from datamodules.shapes import Shapes
+
+
+class Target(NamedTuple):
+    """What a training sample is made from. `clip.video` may be None."""
+
+    clip: Clip
+    video: Tensor  # uint8 [T, 3, height, width], or float latents [C, F, H, W] from a cache
+    first_frame: Tensor | None  # uint8 [3, height, width]; None for a single frame, which would give itself away
 
 
 class Source(ABC):
@@ -25,6 +37,21 @@ class Source(ABC):
     @abstractmethod
     def fingerprint(self) -> str:
         """Check the data, and name its content. Where the files lie is no part of the name."""
+
+    def target(self, index: int, variant: int) -> Target:
+        clip = self.clip(index, variant)
+        assert clip.video is not None
+        return Target(clip, clip.video, clip.video[0] if len(clip.video) > 1 else None)
+
+    def buckets(self, shapes: Shapes) -> Mapping[ClipFormat, Sequence[int] | np.ndarray]:
+        """The clips that suit each format. Those with no shape of their own take the model's."""
+        return {self.format: range(len(self))}
+
+    def at(self, format: ClipFormat) -> Self:
+        """The same clips, prepared at another format."""
+        other = copy(self)
+        other.format = format
+        return other
 
     def without(self, index: int, clip: Clip, subject: int) -> Tensor:
         """The video of `clip`, which is clip `index`, with one subject taken out."""

@@ -30,11 +30,12 @@ class SupervisedObjective:
 
     def __call__(self, model: Denoiser, batch: Batch, conditions: Conditions) -> dict[str, Tensor]:
         """Each sample's terms [B], and their weighted sum as "total"."""
-        clean, frames = self.conditioner.encode_video(batch.video), conditions.frames
+        clean, frames = self.conditioner.latents(batch.video), conditions.frames
         noise = seeded_noise(batch.seeds, frames.tolist(), clean)
         sigma = draw_sigmas(self.levels, batch.seeds, clean.device)
         noisy, timestep = add_noise(clean, noise, sigma), 1000 * sigma
-        masks = latent_masks(batch.boxes, batch.video.shape[-2], batch.video.shape[-1], self.conditioner.geometry)
+        height, width = batch.inputs.references.shape[-2:]
+        masks = latent_masks(batch.boxes, height, width, self.conditioner.geometry)
 
         def predict_from(other: Inputs) -> Tensor:
             return model(noisy, timestep, conditions._replace(**self.conditioner.references(other)))

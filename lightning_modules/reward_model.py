@@ -19,7 +19,7 @@ def pair_rewards(model: nn.Module, conditioner: Conditioner, batch: PairBatch, l
     device = conditions.text.device
 
     def latents(video: Tensor) -> Tensor:
-        return video.to(device) if video.is_floating_point() else conditioner.encode_video(video[None].to(device))[0]
+        return conditioner.latents(video[None].to(device))[0]
 
     sides = [stack_padded([latents(video) for video in side], 0) for side in (batch.winners, batch.losers)]
     noise = seeded_noise(batch.seeds, conditions.frames.tolist(), sides[0])

@@ -72,13 +72,13 @@ def dry_run(*overrides, slurm=None):
     return shown.file.getvalue()
 
 
-def test_a_paper_scale_dry_run_opens_no_model_and_writes_nothing(paper, monkeypatch):
+def test_a_paper_scale_dry_run_opens_no_model_and_writes_only_the_index(paper, monkeypatch):
     monkeypatch.setattr(Repository, "open", lambda source: pytest.fail(f"opened {source}"))
     text = dry_run(*paper, "experiment=dreamvideo_omni", slurm=launcher("nodes=2", "gpus_per_node=8"))
     assert "Estimates for 2 nodes of 8 GPUs, strategy=zero3" in text
     assert re.search(rf"video-\w+ +1.42B +1.42B +{(13 + 13 + 10) * 30 * 52:,} ", text)
     assert "not fit" not in text
-    assert not list(Path().iterdir())
+    assert [str(path) for path in Path().glob("*/*/*")] == ["outputs/store/index"]
 
 
 def test_a_set_up_that_cannot_fit_says_so(paper):
@@ -93,7 +93,7 @@ def test_each_further_kind_of_sharding_needs_less(paper):
     sweeps = [sweep_of(*paper, "experiment=dreamvideo_omni", f"strategy={name}", slurm=cluster) for name in strategies]
     sizes = [sweep.footprints()[0][1] for sweep in sweeps]
     assert [size.state for size in sizes] == sorted({size.state for size in sizes}, reverse=True)
-    assert sizes[0].state == pytest.approx(16 * sizes[0].parameters + 11.9e9, rel=0.01)
+    assert sizes[0].state == pytest.approx(16 * sizes[0].parameters + 0.5e9, rel=0.01)
 
 
 @pytest.mark.parametrize("layout", ["dense", "packed"])
@@ -223,7 +223,7 @@ def test_a_senseless_allocation_is_refused_before_the_queue(settings, overrides,
     ("arguments", "message"),
     [
         ("train -m hydra/launcher=submitit_local seed=0,1", "choose slurm"),
-        ("inspect hydra/launcher=slurm scenes=a", "only train and ablate"),
+        ("inspect hydra/launcher=slurm scenes=a", "only train, ablate, curate submit"),
     ],
 )
 def test_a_launcher_that_cannot_serve_is_refused_without_importing_torch(arguments, message):

@@ -82,7 +82,8 @@ def test_a_key_changes_with_what_the_stage_reads_and_with_nothing_else():
 
 def test_data_is_known_by_its_bytes_and_not_its_place(tmp_path):
     def video_key(folder):
-        return keys("data=scenes", f"data.path={folder}/scenes.jsonl", ingredients=Ingredients(Catalogue()))["video"]
+        overrides = ("data=scenes", f"data.path={folder}/scenes.jsonl", f"store={tmp_path}/store")
+        return keys(*overrides, ingredients=Ingredients(Catalogue()))["video"]
 
     write_scenes(tmp_path / "a")
     shutil.copytree(tmp_path / "a", tmp_path / "b")

@@ -1,5 +1,7 @@
 """What Wan's two encoders share: weights that load strictly, on first use, and stay frozen."""
 
+import hashlib
+import json
 import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -13,12 +15,15 @@ from components.weights.checkpoint import FLOATS, opened
 from components.weights.loading import some
 from components.weights.repository import Repository, first_line
 
+BLOCK, HASHED_BLOCKS = 2**18, 2048  # so a file of up to 512 MiB, such as Wan's VAE, is hashed whole
+
 
 class Pretrained(nn.Module, ABC):
     """Holds its network outside the module tree, so that no optimiser, checkpoint, cast or `train()` reaches it."""
 
     repository: Repository
     files: tuple[str, ...]
+    config: dict[str, Any]
 
     def __init__(self, source: str) -> None:
         super().__init__()
@@ -37,6 +42,22 @@ class Pretrained(nn.Module, ABC):
     @property
     def where(self) -> str:
         return self.repository.where(self.files[0])
+
+    @property
+    def settings_files(self) -> tuple[str, ...]:
+        """What its results depend on besides `files` and `config`."""
+        return ()
+
+    def fingerprint(self) -> str:
+        """A hash of its files. Of a large one it reads evenly spread blocks, which any training would change."""
+        digest = hashlib.sha256(json.dumps(self.config, sort_keys=True).encode())
+        for path in map(self.repository.path, (*self.files, *self.settings_files)):
+            size = path.stat().st_size
+            with path.open("rb") as file:
+                for start in range(0, size, max(BLOCK, size // HASHED_BLOCKS)):
+                    file.seek(start)
+                    digest.update(file.read(BLOCK))
+        return digest.hexdigest()
 
     @property
     def network(self) -> Any:

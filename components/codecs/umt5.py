@@ -70,6 +70,10 @@ class UMT5(Pretrained, TextEncoder):
     def dtype(self) -> torch.dtype:
         return torch.bfloat16 if self.device.type == "cuda" else torch.float32
 
+    @property
+    def settings_files(self) -> tuple[str, ...]:
+        return (self.tokenizer_file,)
+
     @cached_property
     def tokenizer(self) -> Any:
         """The file as written. Transformers 5's T5Tokenizer rebuilds it, with T5's unknown id and no byte fallback."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -67,6 +68,18 @@ def open_source(path: Path, span: Span | None = None, crop: Crop | None = None) 
     if crop and (crop[2] > whole.size[0] or crop[3] > whole.size[1]):
         raise InputError(f"{path}: is {whole.size[0]}x{whole.size[1]}, but crop ends at {crop[2]}, {crop[3]}")
     return Part(whole, span or (0, len(whole.times)), crop) if span or crop else whole
+
+
+class Footage(NamedTuple):
+    """All that annotations need of a source."""
+
+    size: Size
+    times: np.ndarray
+
+    @classmethod
+    def of_file(cls, path: Path, span: Span | None = None, crop: Crop | None = None) -> "Footage":
+        source = open_source(path, span, crop)
+        return cls(source.size, source.times)
 
 
 def read_frames(source: Source, indices: Sequence[int], target: Size) -> Tensor:

@@ -9,7 +9,7 @@ from torch import Tensor
 from components.clip import Clip
 from components.inputs import Collator, Inputs
 from components.seeding import derive_seed
-from datamodules.mixture import Mixture, WithStills
+from datamodules.mixture import Draws
 
 
 class Pair(NamedTuple):
@@ -50,7 +50,7 @@ def collate_pairs(collator: Collator, pairs: Sequence[Pair], seeds: Sequence[int
 class PairExamples:
     """Sample n of a reward-model stage."""
 
-    mixture: Mixture[PairSource] | WithStills[PairSource]
+    mixture: Draws[PairSource]
     seed: int
     collator: Collator
 

@@ -56,12 +56,13 @@ def read_document(path: Path) -> Any:
 
 
 def _json_lines(text: str) -> list[Any]:
-    records = []
-    for number, line in enumerate(text.split("\n"), 1):  # splitlines would also break at U+2028 inside a prompt
-        if line.strip():
-            with located(f"line {number}"):
-                records.append(_json(line, "; JSON Lines holds one whole scene on each line"))
-    return records
+    lines = enumerate(text.split("\n"), 1)  # splitlines would also break at U+2028 inside a prompt
+    return [json_line(number, line) for number, line in lines if line.strip()]
+
+
+def json_line(number: int, line: str) -> Any:
+    with located(f"line {number}"):
+        return _json(line, "; JSON Lines holds one whole scene on each line")
 
 
 def _json(text: str, hint: str = "") -> Any:
@@ -75,6 +76,8 @@ def _json(text: str, hint: str = "") -> Any:
         raise InputError(f"{place}: not valid JSON near {near!r} ({error.msg}){hint}") from None
     except InputError:
         raise
+    except RecursionError:
+        raise InputError("is nested too deeply") from None
     except ValueError as error:
         raise InputError(f"not valid JSON ({error})") from None
 

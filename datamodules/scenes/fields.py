@@ -47,6 +47,8 @@ def _path(value: Any, info: ValidationInfo) -> str:
     if "://" in str(value):
         raise ValueError(f"{value} is an address; download the file and give its path")
     folder = (info.context or {}).get("folder", Path())
+    if "\\" in str(value) and not os.path.lexists(folder / value):  # written on Windows
+        value = str(value).replace("\\", "/")
     return str((folder / os.path.expanduser(value)).absolute())  # noqa: PTH111 (Path's raises on "~name.png")
 
 

@@ -2,6 +2,7 @@
 
 import os
 import unicodedata
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,7 @@ def load_scenes(path: Path) -> list[Scene]:
     with located(path):
         if not scenes:
             raise InputError("holds no scenes")
-        _check_ids(scenes)
+        check_ids(enumerate(scenes))
     return scenes
 
 
@@ -43,13 +44,25 @@ def _read(file: Path) -> list[Scene]:
     document = read_document(file)
     if benchmarks.recognises(document):
         document = benchmarks.convert(document, file)
-    name = default_id(file.resolve().parent.name if file.name == dreamvideo.METADATA else file.stem)
     if isinstance(document, list):
-        return [_scene(record, file, f"{name}_{position}") for position, record in enumerate(document)]
-    return [_scene(document, file, name)]
+        return [scene_of(record, file, listed_id(file, position)) for position, record in enumerate(document)]
+    return [scene_of(document, file, _file_id(file))]
 
 
-def _scene(record: Any, file: Path, name: str) -> Scene:
+def _file_id(file: Path) -> str:
+    return default_id(file.resolve().parent.name if file.name == dreamvideo.METADATA else file.stem)
+
+
+def listed_id(file: Path, position: int) -> str:
+    """The id of a scene in a list that gives it none."""
+    return f"{_file_id(file)}_{position}"
+
+
+def is_foreign(record: dict[str, Any], file: Path) -> bool:
+    return domainshuttle.recognises(record) or dreamvideo.recognises(record, file)
+
+
+def scene_of(record: Any, file: Path, name: str) -> Scene:
     with located(f"{file}: scene {name!r}"):
         if not isinstance(record, dict):
             raise InputError("must be a mapping of field names to values, such as {prompt: ...}")
@@ -60,13 +73,17 @@ def _scene(record: Any, file: Path, name: str) -> Scene:
     return parse_scene(record if record.get("id") is not None else {**record, "id": name}, file)
 
 
-def _check_ids(scenes: list[Scene]) -> None:
+def id_key(id: str) -> str:
     """Ids name files, and some file systems ignore case and how accents are composed."""
-    seen: dict[str, int] = {}
-    for position, scene in enumerate(scenes):
-        first = seen.setdefault(unicodedata.normalize("NFC", scene.id).casefold(), position)
+    return unicodedata.normalize("NFC", id).casefold()
+
+
+def check_ids(scenes: Iterable[tuple[int, Scene]]) -> None:
+    seen: dict[str, tuple[int, str]] = {}
+    for position, scene in scenes:
+        first, taken = seen.setdefault(id_key(scene.id), (position, scene.id))
         if first != position:
             raise InputError(
-                f"scene {scene.id!r}: id: duplicate of {scenes[first].id!r} (scenes {first} and {position}, "
+                f"scene {scene.id!r}: id: duplicate of {taken!r} (scenes {first} and {position}, "
                 "counting from 0); ids must differ by more than case"
             )

@@ -14,7 +14,7 @@ from components.geometry import ClipFormat, Geometry
 from datamodules.limits import MAX_CLIP_FRAMES, MAX_CLIP_PIXELS, MAX_IMAGE_PIXELS
 from datamodules.media import Cover, from_image, open_source, read_image
 from datamodules.media.cover import Size
-from datamodules.media.sources import Still, read_frames
+from datamodules.media.sources import Footage, Still, read_frames
 from datamodules.reading import located
 from datamodules.scenes.arrays import read_boxes, read_tracks
 from datamodules.scenes.fields import Boxes, Tracks
@@ -23,8 +23,13 @@ from datamodules.scenes.schema import Scene, Subject
 from datamodules.scenes.timing import Window
 
 
-def prepare(scene: Scene, format: ClipFormat, geometry: Geometry, *, start: float = 0.0) -> Clip:
-    """The scene at `format`. `start`, in [0, 1), places the window within the spare length of a longer video."""
+def prepare(
+    scene: Scene, format: ClipFormat, geometry: Geometry, *, start: float = 0.0, footage: Footage | None = None
+) -> Clip:
+    """The scene at `format`. `start`, in [0, 1), places the window within the spare length of a longer video.
+
+    Given the video's `footage`, it leaves that file alone, and the clip has all but the video's pixels.
+    """
     check_format(format, geometry)
     if not 0 <= start < 1:
         raise InputError(f"start={start}: must be at least 0 and less than 1")
@@ -35,11 +40,10 @@ def prepare(scene: Scene, format: ClipFormat, geometry: Geometry, *, start: floa
             with located("first_frame"):
                 still = Still(read_image(scene.first_frame))
                 picture, first_frame = still.size, read_frames(still, [0], target)[0]
-        if scene.video:
-            with located("video"):
-                source = open_source(scene.video, scene.span, scene.crop)
-                picture, window = source.size, Window.of_video(source.times, format, geometry, start)
-                video = read_frames(source, window.shown.tolist(), target)
+        if scene.video and footage is None:
+            footage, video = read_window(scene, format, geometry, start)
+        if footage:
+            picture, window = footage.size, Window.of_video(footage.times, format, geometry, start)
         picture = picture or scene.size or target
         view = View(window, Cover(picture, target), scene.size or picture)
         subjects = [_subject(subject, index, view) for index, subject in enumerate(scene.subjects)]
@@ -55,6 +59,14 @@ def prepare(scene: Scene, format: ClipFormat, geometry: Geometry, *, start: floa
         track_owners=owners,
         tags=tuple(scene.tags),
     )
+
+
+def read_window(scene: Scene, format: ClipFormat, geometry: Geometry, start: float) -> tuple[Footage, Tensor]:
+    assert scene.video is not None
+    with located("video"):
+        source = open_source(scene.video, scene.span, scene.crop)
+        shown = Window.of_video(source.times, format, geometry, start).shown.tolist()
+        return Footage(source.size, source.times), read_frames(source, shown, (format.width, format.height))
 
 
 def check_format(format: ClipFormat, geometry: Geometry) -> None:

@@ -23,11 +23,9 @@ class Window:
         """The source frame nearest to each output time. The window opens on a source frame, chosen by `start`."""
         if len(times) == 1:
             return cls(np.zeros(1, int), times)
-        duration = times[-1] + (times[-1] - times[-2])
-        slack = min(SLACK, duration / len(times) / 4)
-        available = max(1, int(np.ceil((duration - slack) * format.fps)))
+        available = int(frames_in(playable_seconds(times), format.fps))
         offsets = np.arange(geometry.usable_frames(min(format.frames, available))) / format.fps
-        openings = np.count_nonzero(times <= times[-1] - (format.frames - 1) / format.fps + slack)
+        openings = np.count_nonzero(times <= times[-1] - (format.frames - 1) / format.fps + _slack(times))
         wanted = times[int(start * openings)] + offsets
         midpoints = (times[1:] + times[:-1]) / 2
         return cls(np.searchsorted(midpoints, wanted - 1e-9), times)
@@ -57,6 +55,23 @@ class Window:
             return frames.astype(np.float64)
         last = len(self.times) - 1
         return self.times[frames.clip(max=last)] + (frames - last).clip(0) * self.times[-1] / last
+
+
+def playable_seconds(times: np.ndarray) -> float:
+    """A shade less than a video's length, so that a rounded timestamp cannot add a frame. 0 for a still."""
+    return 0.0 if len(times) == 1 else _duration(times) - _slack(times)
+
+
+def frames_in(seconds: np.ndarray | float, fps: float) -> np.ndarray:
+    return np.ceil(seconds * fps).astype(np.int64)
+
+
+def _duration(times: np.ndarray) -> float:
+    return float(times[-1] + (times[-1] - times[-2]))
+
+
+def _slack(times: np.ndarray) -> float:
+    return min(SLACK, _duration(times) / len(times) / 4)
 
 
 def check_length(length: int, times: np.ndarray | None) -> None:

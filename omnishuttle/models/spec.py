@@ -13,6 +13,15 @@ from components.wan.shape import WanShape
 from omnishuttle.catalogue import Catalogue, Option
 
 GROUPS = ("mot", "rope", "binding", "injection", "layout")
+PLAIN_WAN = {
+    "mot": {"name": "shared"},
+    "rope": {"name": "temporal_concat"},
+    "binding": {"name": "none"},
+    "injection": {"name": "none"},
+    "layout": {"name": "packed", "slots": 0, "always_pad": False},
+    "tracks": False,
+    "reference_fit": "letterbox",
+}
 
 
 class ModelSpec(BaseModel):

@@ -20,8 +20,12 @@ from components.sampling import Sampler
 from components.seeding import derive_seed
 from components.wan.transformer import WanTransformer
 from datamodules.augmentation import ReferenceAugmentation
+from datamodules.buckets import mixed
+from datamodules.cache import Cache, CachedText
 from datamodules.examples import Dropping, Examples
-from datamodules.mixture import Mixture, WithStills
+from datamodules.mixture import Draws, WithStills
+from datamodules.scene_files import SceneFiles
+from datamodules.shapes import Shapes
 from datamodules.source import Source
 from datamodules.track_sampling import TrackSampling
 from lightning_modules.lora import Lora
@@ -52,6 +56,7 @@ def build_metrics(configs: dict[str, Any]) -> dict[str, CaseMetric]:
 class Assembly:
     settings: dict[str, Any]
     catalogue: Catalogue
+    cache: Cache | None = None  # gives targets and text in the encoders' place
 
     def spec(self, sampler: dict[str, Any]) -> ModelSpec:
         return ModelSpec.model_validate({**self.settings["model"], "sampler": sampler})
@@ -63,7 +68,10 @@ class Assembly:
 
     @cached_property
     def conditioner(self) -> Conditioner:
-        return self.model.conditioner(self.catalogue)
+        conditioner = self.model.conditioner(self.catalogue)
+        if self.cache is None:
+            return conditioner
+        return replace(conditioner, text_encoder=CachedText(self.cache, conditioner.text_encoder.width))
 
     @property
     def collator(self) -> Collator:
@@ -93,7 +101,10 @@ class Assembly:
 
     def source(self, entry: dict[str, Any], stills: bool = False) -> Any:
         format = replace(self.model.format, frames=1) if stills else self.model.format
-        return open_source(entry, format, self.conditioner.geometry)
+        source = open_source(entry, format, self.conditioner.geometry)
+        if isinstance(source, SceneFiles):
+            source.cache = self.cache
+        return source
 
     def sources(self, stills: bool = False) -> tuple[list[Source], list[float]]:
         entries = self.settings["data"].values()
@@ -105,17 +116,25 @@ class Assembly:
     def objective(self) -> SupervisedObjective:
         return SupervisedObjective(self.conditioner, self.levels, self.settings["box_weight"], self.ccl())
 
-    def with_stills(self, mixture: Callable[[bool], Mixture]) -> Mixture | WithStills:
+    def with_stills(self, mixture: Callable[[bool], Draws]) -> Draws:
         """`mixture` is told whether to give single frames."""
         share = self.settings["stills"]
         if share in (0, 1):
             return mixture(share == 1)
         return WithStills(mixture(False), mixture(True), share, self.settings["batch"])
 
+    @property
+    def shapes(self) -> Shapes:
+        return Shapes(**self.settings.get("buckets", {}))
+
+    def draws(self) -> Draws[Source]:
+        batch = self.settings["batch"]
+        return self.with_stills(lambda stills: mixed(*self.sources(stills), self.seed, batch, self.shapes))
+
     def examples(self) -> Examples:
         settings = self.settings
         return Examples(
-            self.with_stills(lambda stills: Mixture(*self.sources(stills), self.seed)),
+            self.draws(),
             self.seed,
             self.collator,
             Dropping(**settings["dropping"]),

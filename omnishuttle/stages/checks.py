@@ -1,17 +1,20 @@
 """Refusing senseless settings before any weights load."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import torch
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from components.errors import InputError
+from components.geometry import ClipFormat, Geometry
 from components.inputs import Collator
 from components.lirm import PAIR_LOSSES
 from datamodules.preferences.edited import EDITS
 from datamodules.reading import located
 from datamodules.scenes.messages import validated
+from datamodules.scenes.preparation import check_format
+from datamodules.shapes import Shapes
 from omnishuttle.catalogue import Catalogue, as_option
 from omnishuttle.models.spec import ModelSpec
 from omnishuttle.stages.assembly import Assembly
@@ -66,6 +69,7 @@ class TestNumbers(Numbers):
 
 
 class RunNumbers(Numbers):
+    cache: bool
     gpu_gb: PositiveFloat
     micro_batch: PositiveInt
     workers: NonNegativeInt
@@ -95,7 +99,13 @@ class OptimiserNumbers(Numbers):
     clip: PositiveFloat  # PyTorch would zero every gradient at 0, and DeepSpeed would not clip
 
 
+class BucketNumbers(Numbers):
+    sizes: list[Annotated[list[PositiveInt], Field(min_length=2, max_length=2)]]
+    frames: list[Annotated[int, Field(gt=1)]]
+
+
 class ConfigNumbers(Numbers):
+    buckets: BucketNumbers
     ema: float | None = Field(gt=0, lt=1)
     lora: LoraNumbers | None
     optimiser: OptimiserNumbers
@@ -131,6 +141,18 @@ def check_config(config: dict[str, Any], choices: dict[str, str], spec: ModelSpe
         check_rewards(config, spec)
     if reason := senseless(config, choices, spec):
         raise InputError(reason)
+
+
+def check_buckets(config: dict[str, Any], own: ClipFormat, geometry: Geometry) -> None:
+    aspects: dict[float, tuple[int, int]] = {}
+    with located("buckets"):
+        for format in Shapes(**config["buckets"]).formats(own):
+            check_format(format, geometry)
+            if format.frames > own.frames:
+                raise InputError(f"a length of {format.frames} is above frames={own.frames}, which is the longest")
+            size = (format.width, format.height)
+            if (first := aspects.setdefault(format.width / format.height, size)) != size:
+                raise InputError(f"{list(size)} has the aspect of {list(first)}, so no clip would take it")
 
 
 def check_strategy(config: dict[str, Any], choices: dict[str, str], catalogue: Catalogue) -> None:

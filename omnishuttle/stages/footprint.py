@@ -69,19 +69,18 @@ def state_bytes(job: Job, ranks: Ranks, parameters: int, trainable: int) -> floa
     return (4 * parameters + averages) / (ranks.count if stage == 3 else 1) + 16 * trainable / ranks.count + buckets
 
 
-def encoder_bytes(assembly: Assembly) -> float:
+def encoder_bytes(assembly: Assembly, cached: bool) -> float:
     model = assembly.model
     full_size = model.shape.text_width == WanShape.text_width
-    return full_size * (
-        UMT5_BYTES * (model.text_encoder["name"] == "umt5") + WAN_VAE_BYTES * (model.codec["name"] == "wan_vae")
-    )
+    text = UMT5_BYTES * (model.text_encoder["name"] == "umt5" and not cached)
+    return full_size * (text + WAN_VAE_BYTES * (model.codec["name"] == "wan_vae"))
 
 
 def footprint(job: Job, ranks: Ranks, geometry: Geometry) -> Footprint:
     settings, kind, assembly = job.settings, job.stage.kind, Assembly(job.settings, job.catalogue)
     shape, format, bf16 = assembly.model.shape, assembly.model.format, settings["precision"] == "bf16"
     frames = 1 if settings["stills"] == 1 else geometry.latent_frames(format.frames)
-    canvas = format.height * format.width // geometry.token_pixels**2
+    canvas = max(each.height * each.width for each in assembly.shapes.formats(format)) // geometry.token_pixels**2
 
     with torch.device("meta"):
         network: nn.Module = assembly.reward_network() if kind == "reward_model" else assembly.transformer()
@@ -108,7 +107,7 @@ def footprint(job: Job, ranks: Ranks, geometry: Geometry) -> Footprint:
     per_token *= Batching(settings["batch"], ranks.count, job.run["micro_batch"]).micro_batch
 
     parameters, trainable = count(network), count(network, trainable=True)
-    state = state_bytes(job, ranks, parameters + frozen, trainable) + encoder_bytes(assembly)
+    state = state_bytes(job, ranks, parameters + frozen, trainable) + encoder_bytes(assembly, job.cache is not None)
     if job.strategy.get("stage") == 3:
         state += 8 * parameters / depth  # one block gathered, with its gradients
     return Footprint(parameters, trainable, tokens, state, (per_token * tokens[0], per_token * tokens[1]))

@@ -2,11 +2,13 @@
 
 import json
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from components.codecs.pretrained import Pretrained
 from components.errors import InputError
 from components.geometry import Geometry
 from components.wan.architecture import Architecture
@@ -14,16 +16,21 @@ from components.wan.shape import WanShape
 from components.wan.transformer import WanTransformer
 from components.weights import check_weights, open_wan
 from components.weights.repository import HUB_ID, anchored
+from datamodules.index import build_index
 from datamodules.preferences.edited import EditedPairs
 from datamodules.reading import located
 from datamodules.scene_files import SceneFiles
 from datamodules.scenes.messages import validated
-from omnishuttle.catalogue import Catalogue, as_option
+from omnishuttle.catalogue import Catalogue, Option, as_option
 from omnishuttle.models.folder import StoredModel, with_encoders_from
 from omnishuttle.models.limits import check_scene
 from omnishuttle.models.spec import GROUPS, ModelSpec
 from omnishuttle.stages.assembly import open_source
+from omnishuttle.stages.local import cores
+from omnishuttle.stages.stage import Store
 from omnishuttle.stages.starting import open_init
+
+INDEXERS = 16  # the most processes that index a file; a login node is shared
 
 
 @dataclass
@@ -33,6 +40,7 @@ class Ingredients:
     catalogue: Catalogue
     download: bool = True  # a dry run leaves the hub alone where it can
     known: dict[str, Any] = field(default_factory=dict)
+    store: Store | None = None  # which keeps the indexes of scenes files
 
     def once(self, key: object, compute: Any) -> Any:
         name = json.dumps(key, default=str)
@@ -67,6 +75,20 @@ class Ingredients:
             return Geometry(patch=spec.shape.patch)
         return self.once([spec.codec, spec.text_encoder, spec.shape], lambda: spec.conditioner(self.catalogue).geometry)
 
+    def encoders(self, spec: ModelSpec) -> dict[str, str]:
+        """Those that have weights, known as Wan's transformer is: by their content, or by a hub id."""
+
+        def fingerprint(group: str, option: Option) -> str:
+            encoder = self.catalogue.factory(group, option)() if is_local(option["source"]) else None
+            return encoder.fingerprint() if isinstance(encoder, Pretrained) else option["source"]
+
+        options = {"codec": spec.codec, "text_encoder": spec.text_encoder}
+        return {
+            group: self.once([group, option], partial(fingerprint, group, option))
+            for group, option in options.items()
+            if "source" in option
+        }
+
     def base(self, source: str, spec: ModelSpec) -> dict[str, Any]:
         """Wan's weights. A hub model is known by its id, so that a plan can be made without downloading it."""
         source = anchored(source)
@@ -94,8 +116,16 @@ class Ingredients:
         return {**place, "fingerprint": self.once([place, "fingerprint"], fingerprint)}
 
     def opened(self, entry: dict[str, Any], spec: ModelSpec) -> Any:
-        place = {key: value for key, value in entry.items() if key not in ("weight", "fingerprint")}
-        return self.once([place, spec.format], lambda: open_source(place, spec.format, self.geometry(spec)))
+        place = {key: value for key, value in entry.items() if key not in ("weight", "fingerprint", "index")}
+
+        def open_indexed() -> Any:
+            source = open_source(place, spec.format, self.geometry(spec))
+            if isinstance(source, SceneFiles) and self.store:
+                arguments = (source.path, self.store.index, min(cores(), INDEXERS))
+                source.index = self.once(arguments, lambda: build_index(*arguments))
+            return source
+
+        return self.once([place, spec.format, self.store], open_indexed)
 
     def try_edit(self, entry: dict[str, Any], spec: ModelSpec, kind: str) -> None:
         with located(entry.get("path", entry["_target_"])):
@@ -104,11 +134,14 @@ class Ingredients:
     def source(self, entry: dict[str, Any], spec: ModelSpec, *, training: bool) -> dict[str, Any]:
         """A data set's config, with the fingerprint of its content."""
         source = self.opened(entry, spec)
-        for scene in source.scenes if isinstance(source, SceneFiles) else ():
+        entry = {**entry, "fingerprint": self.once(id(source), source.fingerprint)}
+        if not isinstance(source, SceneFiles):
+            return entry
+        for scene in self.once(source.index.path, source.index.extremes):
             if training and scene.video is None:
                 raise InputError(f"{scene.where}: video: a training scene needs one")
             check_scene(scene, spec, self.catalogue, ignore_unsupported=True, every_set=True)
-        return {**entry, "fingerprint": self.once(id(source), source.fingerprint)}
+        return {**entry, "index": str(source.index.path)}
 
     def mixture(self, config: dict[str, Any], name: str, spec: ModelSpec) -> dict[str, Any]:
         entries = config["data"].get(name)

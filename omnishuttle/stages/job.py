@@ -50,6 +50,12 @@ class Job:
     def settings(self) -> dict[str, Any]:
         return self.stage.settings
 
+    @property
+    def validation_cases(self) -> int:
+        """None for the reward model, nor for one of two experts, which cannot sample alone."""
+        samples = self.stage.kind != "reward_model" and self.settings["model"]["boundary"] is None
+        return self.run["validate_cases"] if samples and self.run["validate_steps"] else 0
+
     def result_of(self, role: str) -> Path:
         return self.store[self.stage.parents[role]].result
 

@@ -4,23 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from components.errors import InputError
 from datamodules.preferences.edited import EDITS
+from datamodules.scenes.preparation import check_format
 from omnishuttle.catalogue import Option, as_option
-from omnishuttle.models.spec import ModelSpec
-from omnishuttle.stages.checks import check_config, check_stage
+from omnishuttle.models.spec import PLAIN_WAN, ModelSpec
+from omnishuttle.stages.checks import check_buckets, check_config, check_stage
 from omnishuttle.stages.ingredients import Ingredients
-from omnishuttle.stages.stage import Stage
+from omnishuttle.stages.stage import Stage, Store
 from omnishuttle.stages.starting import adopted, place_of
 
-PLAIN_WAN = {
-    "mot": {"name": "shared"},
-    "rope": {"name": "temporal_concat"},
-    "binding": {"name": "none"},
-    "injection": {"name": "none"},
-    "layout": {"name": "packed", "slots": 0, "always_pad": False},
-    "tracks": False,
-    "reference_fit": "letterbox",
-}
 OPTIMISED = ("steps", "lr", "backbone_lr", "weight_decay", "train", "freeze")
 
 
@@ -58,10 +51,12 @@ def network(spec: ModelSpec) -> dict[str, Any]:
 
 class Planner:
     def __init__(self, config: dict[str, Any], choices: dict[str, str], ingredients: Ingredients) -> None:
+        ingredients = replace(ingredients, store=Store.of(config))
         self.config, self.choices, self.ingredients = config, choices, ingredients
         self.spec = ingredients.model(config, choices)
         check_config(config, choices, self.spec, ingredients.catalogue)
-        ingredients.geometry(self.spec).check(self.spec.format)
+        check_format(self.spec.format, ingredients.geometry(self.spec))
+        check_buckets(config, self.spec.format, ingredients.geometry(self.spec))
         self.test = ingredients.source(config["data"]["test"], self.spec, training=False)
 
     def recipe(self) -> Recipe:
@@ -89,7 +84,9 @@ class Planner:
         optimisation = {**config["optimiser"], **{key: own[key] for key in OPTIMISED if key in own}}
         if config["max_steps"] is not None:
             optimisation["steps"] = min(own["steps"], config["max_steps"])
+        encoders = self.ingredients.encoders(spec)
         return {
+            **({"encoders": encoders} if encoders else {}),
             "model": network(spec),
             "seed": config["seed"],
             "draws": name,
@@ -97,6 +94,14 @@ class Planner:
             "precision": config["precision"],
             "optimisation": optimisation,
         }
+
+    def data(self, name: str) -> dict[str, Any]:
+        data, buckets = self.ingredients.mixture(self.config, name, self.spec), self.config["buckets"]
+        if not any(buckets.values()):
+            return {"data": data}
+        if not any("index" in entry for entry in data.values()):
+            raise InputError(f"buckets: they sort the clips of scenes files, and data.{name} has none")
+        return {"data": data, "buckets": buckets}
 
     def supervised(self, name: str, expert: int = 0) -> dict[str, Any]:
         config, own, spec = self.config, self.config["stages"][name], self.spec
@@ -106,7 +111,7 @@ class Planner:
         chosen = {key: config[key] for key in ("ema", "lora") if config[key] is not None}
         return self.training(name, spec) | {
             **chosen,
-            "data": self.ingredients.mixture(config, own["data"], spec),
+            **self.data(own["data"]),
             "stills": own["stills"],
             "noise": self.noise(expert),
             "box_weight": config["box_weight"],
@@ -138,7 +143,7 @@ class Planner:
     def pretrained(self, expert: int) -> Stage:
         config = self.config
         settings = self.training("pretrain", self.spec.model_copy(update=PLAIN_WAN)) | {
-            "data": self.ingredients.mixture(config, config["stages"]["pretrain"]["data"], self.spec),
+            **self.data(config["stages"]["pretrain"]["data"]),
             "stills": config["stages"]["pretrain"]["stills"],
             "noise": self.noise(expert),
             "local_heads": config["stages"]["pretrain"]["local_heads"],

@@ -19,6 +19,7 @@ VERSIONS = {
     "score": 1,
     "score_reward": 1,
     "array": 1,
+    "cache": 1,
 }
 STORE_VERSION = 1
 
@@ -120,5 +121,18 @@ class StageFolder:
 class Store:
     path: Path
 
+    @classmethod
+    def of(cls, config: dict[str, Any]) -> "Store":
+        return cls(Path(str(config["store"])).expanduser().absolute())
+
+    @property
+    def index(self) -> Path:
+        return self.path / "index"
+
+    @property
+    def cache(self) -> Path:
+        return self.path / "cache"
+
     def __getitem__(self, stage: Stage) -> StageFolder:
-        return StageFolder(self.path / stage.key)
+        """A stage that fills the cache is kept in it, so that it does not outlive its entries."""
+        return StageFolder((self.cache if stage.kind == "cache" else self.path) / stage.key)

@@ -12,9 +12,13 @@ from rich.table import Table
 
 from callbacks.checkpoints import last_step
 from components.errors import InputError
+from datamodules.index.manifest import set_aside_list
 from datamodules.loading import Batching
 from datamodules.reading import located
+from datamodules.shards import SET_ASIDE
 from omnishuttle.catalogue import Catalogue
+from omnishuttle.stages.arrays import set_aside_note
+from omnishuttle.stages.caching import with_cache
 from omnishuttle.stages.changes import abandoned, remember
 from omnishuttle.stages.estimates import print_estimates
 from omnishuttle.stages.footprint import Footprint, footprint
@@ -36,7 +40,7 @@ class Entry:
 
     @property
     def store(self) -> Store:
-        return Store(Path(str(self.recipe.config["store"])).expanduser().absolute())
+        return Store.of(self.recipe.config)
 
 
 def check_folder(path: Path, key: str) -> None:
@@ -54,7 +58,7 @@ class Sweep:
         self.launcher = SlurmLauncher(slurm, config["run"], console) if slurm else LocalLauncher(config["run"])
         if isinstance(self.launcher, SlurmLauncher) and not config["dry_run"]:
             self.launcher.check()
-        self.users = Counter(stage.key for entry in entries for stage in entry.recipe.stages)
+        self.users: Counter[str] = Counter()
         self.jobs: dict[str, Job] = {}
         if len({entry.store for entry in entries}) > 1:
             raise InputError("store: the runs of one sweep must share it")
@@ -62,11 +66,16 @@ class Sweep:
         for entry in entries:
             recipe, run = entry.recipe, entry.recipe.config["run"]
             for stage in recipe.stages:
-                job = Job(stage, entry.store, catalogue, run, recipe.strategy, recipe.validation)
-                self.jobs.setdefault(stage.key, job).boards.append(entry.board.absolute())
+                if stage.key not in self.jobs:
+                    for job in with_cache(Job(stage, entry.store, catalogue, run, recipe.strategy, recipe.validation)):
+                        self.jobs.setdefault(job.stage.key, job)
+                job = self.jobs[stage.key]
+                job.boards.append(entry.board.absolute())
                 if stage.steps and not job.folder.finished:
                     with located(f"stage {stage.name}"):
                         Batching(stage.settings["batch"], self.launcher.ranks.count, run["micro_batch"])
+            own = [self.jobs[stage.key] for stage in recipe.stages]
+            self.users.update({stage.key for job in own for stage in (job.stage, job.cache) if stage})
 
     def print_plan(self) -> None:
         table = Table("stage", "steps", "used by", "state", title="Plan", title_justify="left", box=None)
@@ -80,7 +89,15 @@ class Sweep:
         shared = sum(count > 1 for count in self.users.values())
         self.console.print(table, f"{len(self.jobs) - done} stages to run, {done} already done; {shared} are shared.")
         notes = (note for entry in self.entries for note in abandoned(entry.store, entry.board, entry.recipe.stages))
-        for note in dict.fromkeys(notes):
+        self.say(*notes, *(set_aside_note(set_aside_list(index)) for index in self.indexes()))
+
+    def indexes(self) -> list[Path]:
+        entries = [entry.recipe.validation["test"] for entry in self.entries]
+        entries += [entry for job in self.jobs.values() for entry in job.settings.get("data", {}).values()]
+        return [Path(index) for index in dict.fromkeys(entry.get("index") for entry in entries) if index]
+
+    def say(self, *notes: str | None) -> None:
+        for note in filter(None, dict.fromkeys(notes)):
             self.console.print(note, markup=False, highlight=False, soft_wrap=True)
 
     def footprints(self) -> list[tuple[Job, Footprint]]:
@@ -96,4 +113,6 @@ class Sweep:
     def run(self) -> dict[str, str]:
         for entry in self.entries:
             remember(entry.store, entry.board, entry.recipe.stages)
-        return run_jobs(list(self.jobs.values()), self.launcher, self.console)
+        errors = run_jobs(list(self.jobs.values()), self.launcher, self.console)
+        self.say(*(set_aside_note(job.folder.result / SET_ASIDE) for job in self.jobs.values() if job.array))
+        return errors

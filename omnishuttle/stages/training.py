@@ -27,6 +27,7 @@ from components.wan.block import Block
 from components.wan.initialisation import start_local
 from components.weights import Checkpoint, load_weights, open_wan
 from datamodules.loading import Batching, Passes, Samples, loader
+from datamodules.preferences.cached import CachedPairs
 from lightning_modules.base import Plan, StageModule
 from lightning_modules.export import export
 from lightning_modules.optimisation import is_block_matrix
@@ -36,6 +37,7 @@ from lightning_modules.strategies.state import editing, writing
 from lightning_modules.supervised import Supervised
 from omnishuttle.models.folder import CONFIG
 from omnishuttle.stages.assembly import Assembly, build_metrics
+from omnishuttle.stages.caching import assembly_of, draws_name, validation_clips
 from omnishuttle.stages.job import TIMING, WEIGHTS, Job
 from omnishuttle.stages.preferences import pair_examples
 from omnishuttle.stages.ranks import Ranks
@@ -98,7 +100,9 @@ def module_and_samples(job: Job, assembly: Assembly) -> tuple[StageModule, Sampl
     plan = Plan(assembly.optimisation(), first_step, settings["precision"] == "bf16", assembly.lora())
     if job.stage.kind == "reward_model":
         build, loss = partial(starting_reward_model, job, assembly), PAIR_LOSSES[settings["lirm"]["loss"]]
-        return RewardModel(build, plan, assembly.conditioner, assembly.levels, loss), pair_examples(job, assembly)
+        pairs, cache = pair_examples(job, assembly), assembly.cache
+        samples = CachedPairs(pairs, cache, draws_name(job.cache)) if cache and job.cache else pairs
+        return RewardModel(build, plan, assembly.conditioner, assembly.levels, loss), samples
     common = (partial(starting_generator, job, assembly), plan, assembly.objective())
     if job.stage.kind == "supervised":
         return Supervised(*common), assembly.examples()
@@ -109,11 +113,10 @@ def module_and_samples(job: Job, assembly: Assembly) -> tuple[StageModule, Sampl
 
 
 def validation(job: Job, assembly: Assembly, writer: SummaryWriter | None, ema: Ema) -> list[Callback]:
-    """None for the reward model, nor for one of two experts, which cannot sample alone."""
-    if not job.run["validate_steps"] or job.stage.kind == "reward_model" or assembly.model.boundary is not None:
+    if not job.validation_cases:
         return []
-    source, sampler = assembly.source(job.validation["test"]), Sampler(**job.validation["sampler"])
-    clips = [source.clip(case) for case in range(min(job.run["validate_cases"], len(source)))]
+    sampler = Sampler(**job.validation["sampler"])
+    clips = validation_clips(assembly, job.validation["test"], job.validation_cases)
     if job.settings["dropping"].get("references") == 1:
         clips = [replace(clip, subjects=[replace(s, reference_sets=[]) for s in clip.subjects]) for clip in clips]
 
@@ -128,7 +131,7 @@ def validation(job: Job, assembly: Assembly, writer: SummaryWriter | None, ema: 
 def train(job: Job, ranks: Ranks, result: Path, extra: Callable[[Checkpoints], list[Callback]] = lambda _: []) -> None:
     """Every rank calls this. The first writes `result`. `extra` gives further callbacks, which may ask for a save."""
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
-    assembly, run, steps = Assembly(job.settings, job.catalogue), job.run, job.stage.steps
+    assembly, run, steps = assembly_of(job), job.run, job.stage.steps
     module, samples = module_and_samples(job, assembly)
     batching = Batching(job.settings["batch"], ranks.count, run["micro_batch"])
     writer = open_board(job) if ranks.first else None

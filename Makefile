@@ -10,7 +10,7 @@ ARGS ?=
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: install demo ablation test test-cluster lint
+.PHONY: install demo ablation test test-cluster test-models lint
 
 install: $(INSTALLED)
 
@@ -30,6 +30,10 @@ test: $(INSTALLED)
 
 test-cluster: $(INSTALLED)
 	bash tests/cluster/run.sh $(BIN)/pytest tests/cluster/test_sweep.py
+
+# Downloads the light perception models.
+test-models: $(INSTALLED)
+	$(BIN)/pytest tests/models
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -1,5 +1,6 @@
 """Sampling a few test clips while training, and showing them and their scores in TensorBoard."""
 
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -13,7 +14,10 @@ from components.clip import Clip
 from components.generator import Generator
 from components.metrics.base import CaseMetric
 from components.metrics.scoring import by_metric, means, score_clip
+from components.perception import Model
 from datamodules.drawing import beside_references
+
+LOG = logging.getLogger(__name__)
 
 
 class Validation(AfterStep):
@@ -32,6 +36,12 @@ class Validation(AfterStep):
         self.writer, self.prefix, self.every = writer, prefix, every
         self.clips, self.generator_of, self.metrics, self.ema = clips, generator_of, metrics, ema
 
+    def on_train_start(self, trainer: Trainer, module: Any) -> None:
+        """Weights that are missing, or that do not fit, stop the stage before it has work to lose."""
+        for metric in self.metrics.values():
+            for part in vars(metric).values():
+                _ = isinstance(part, Model) and part.network
+
     def after_step(self, trainer: Trainer, module: Any) -> None:
         if module.step % self.every and module.step != module.optimisation.steps:
             return
@@ -41,7 +51,7 @@ class Validation(AfterStep):
             clip = self.clips[case]
             with self.ema.applied(trainer), module.computing():
                 (video,) = generator([clip], [case])
-            own[case] = score_clip(self.metrics, video, clip), beside_references(video, clip)
+            own[case] = score_clip(self.metrics, video, clip, LOG.warning), beside_references(video, clip)
         results = {case: result for share in module.gather_objects(own) for case, result in share.items()}
         if self.writer is None:
             return

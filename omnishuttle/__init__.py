@@ -6,19 +6,26 @@ Each name is imported when it is first used, so that `--help` does not wait for 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__all__ = ["Camera", "InputError", "Pipeline", "Scene", "Subject", "load_scenes"]
+__all__ = ["Camera", "InputError", "Pipeline", "Scene", "Subject", "load_metrics", "load_scenes", "view_video"]
+_MODULES = {
+    "InputError": "components.errors",
+    "Pipeline": "omnishuttle.pipeline",
+    "load_metrics": "omnishuttle.evaluation.choosing",
+    "view_video": "omnishuttle.evaluation.cases",
+}
 
 if TYPE_CHECKING:
     from components.errors import InputError
     from datamodules.scenes import Camera, Scene, Subject, load_scenes
+    from omnishuttle.evaluation.cases import view_video
+    from omnishuttle.evaluation.choosing import load_metrics
     from omnishuttle.pipeline import Pipeline
 else:
 
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        module = {"InputError": "components.errors", "Pipeline": "omnishuttle.pipeline"}.get(name, "datamodules.scenes")
-        return getattr(import_module(module), name)
+        return getattr(import_module(_MODULES.get(name, "datamodules.scenes")), name)
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -21,6 +21,11 @@ from omnishuttle.stages.recipe import plan
 from omnishuttle.stages.sweep import Entry, Sweep, check_folder
 
 OWN_KEYS = ("table", "seeds", "out")
+LOWER_IS_BETTER = ("epe", "seconds", "copy_paste", "identity_swap")
+PAPER_METRICS = {
+    **{name: name.lower().replace("-", "_") for name in ("R-CLIP", "R-DINO", "Face-S", "CLIP-T", "DINO-I", "CLIP-I")},
+    **{"GMEScore": "gme_score", "NANO-CLIP": "edit_clip", "CD-Score": "judge_score"},
+}
 
 
 def slug(name: str) -> str:
@@ -107,7 +112,20 @@ def columns_for(table: Definition, outcomes: list[Outcome]) -> list[Column]:
     own = headline(outcomes)
     if not own or any(column.metric.partition("/")[0] in own for column in table.columns):
         return table.columns
-    return [Column(name, higher_is_better=not name.startswith(("epe", "seconds"))) for name in own]
+    return [Column(name, higher_is_better=not name.startswith(LOWER_IS_BETTER)) for name in own]
+
+
+def in_papers_metrics(table: Definition, outcomes: list[Outcome]) -> Definition:
+    """Where the paper's own metric was measured, its column shows that, over all cases if none is in its subset."""
+    measured, names = {name for outcome in outcomes for name in outcome.scores}, {}
+    for column in table.columns:
+        (stand_in, slash, subset), own = column.metric.partition("/"), PAPER_METRICS.get(column.paper_metric or "")
+        own = own if own in measured else stand_in
+        tagged = subset in ("single", "multi") or f"{own}/{subset}" in measured or own == stand_in
+        names[column.metric] = f"{own}{slash}{subset}" if tagged else own
+    columns = [replace(column, metric=names[column.metric]) for column in table.columns]
+    rows = [replace(row, quoted={names[name]: figure for name, figure in row.quoted.items()}) for row in table.rows]
+    return table.model_copy(update={"columns": columns, "rows": rows})
 
 
 def ablate(
@@ -135,6 +153,7 @@ def ablate(
         runs = [
             Run(cell.row, cell.entry.recipe.config["seed"], o.scores, o.cases, o.videos, o.error) for cell, o in own
         ]
+        table = in_papers_metrics(table, [outcome for _, outcome in own])
         columns = columns_for(table, [outcome for _, outcome in own])
         reports.append(Table(name, table.title, own[0][0].entry.recipe.scale, table.paper, columns, table.rows, runs))
     out = Path(str(config["out"])).expanduser()

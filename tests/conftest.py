@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-collect_ignore = ["cluster"]  # it needs the SLURM that `make test-cluster` starts
+collect_ignore = ["cluster", "models"]  # `make test-cluster` starts their SLURM, and `make test-models` downloads
 
 
 def pytest_addoption(parser):

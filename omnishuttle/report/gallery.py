@@ -35,4 +35,5 @@ def _tile(table: Table, row: str, case: str, filmed: list[Run]) -> Tile:
         video = run.videos[case].read_bytes()
     except OSError as error:  # a lost preview should not cost the scores
         return Tile(row, f"cannot read {run.videos[case].name}: {error.strerror}")
-    return Tile(row, f"seed {run.seed}", f"data:video/mp4;base64,{base64.b64encode(video).decode()}")
+    remark = "" if table.bootstrap else f"seed {run.seed}"
+    return Tile(row, remark, f"data:video/mp4;base64,{base64.b64encode(video).decode()}")

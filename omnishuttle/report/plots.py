@@ -65,8 +65,9 @@ def _draw(panel: Axes, lines: list[Line], index: int) -> None:
             panel.text(0.02, y, cell.text, transform=place, va="center", color=_COLOURS["worse"], style="italic")
             continue
         colour = _COLOURS[cell.verdict]
-        face = colour if cell.estimate.seeds > 1 else "white"
-        panel.errorbar(cell.estimate.mean, y, xerr=cell.estimate.margin, fmt="o", color=colour, mfc=face, capsize=3)
+        face, mean = "white" if cell.estimate.seeds == 1 else colour, cell.estimate.mean
+        arms = [[abs(bound - mean)] for bound in cell.estimate.bounds or ()] or cell.estimate.margin
+        panel.errorbar(mean, y, xerr=arms, fmt="o", color=colour, mfc=face, capsize=3)
     panel.locator_params(axis="x", nbins=4)
     if not any(cell.estimate for cell in cells):
         panel.set_xticks([])

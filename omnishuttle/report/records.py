@@ -32,6 +32,8 @@ class Run:
     cases: dict[str, dict[str, float]] = field(default_factory=dict)
     videos: dict[str, Path] = field(default_factory=dict)  # test case id -> H.264 file, for a few cases
     error: str | None = None
+    remarks: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by metric, for its cell in a bootstrap table
+    incomplete: set[str] = field(default_factory=set)  # metrics with cases that failed, which get no difference
 
 
 @dataclass(frozen=True)
@@ -43,3 +45,6 @@ class Table:
     columns: list[Column]
     rows: list[Row]
     runs: list[Run]
+    bootstrap: bool = False  # a row is one set of videos, with no seed, and intervals resample its cases
+    notes: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)

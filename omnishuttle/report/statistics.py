@@ -1,4 +1,4 @@
-"""Means, paired differences and their Student t intervals."""
+"""Means, paired differences and their intervals: Student t, or bootstrap."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -11,6 +11,7 @@ from scipy import stats
 from omnishuttle.report.records import Run
 
 CONFIDENCE = 0.95
+RESAMPLES = 2000
 
 Verdict = Literal["better", "worse", "unresolved"]
 
@@ -21,16 +22,17 @@ class Estimate:
 
     mean: float
     margin: float | None
-    seeds: int
+    seeds: int  # 0 for videos that were only scored here
     cases: int = 0  # how many the interval is over, when it is over cases
     invalid_cases: int = 0  # per-case values that are not finite, although the score is
+    bounds: tuple[float, float] | None = None  # a bootstrap interval, in place of the margin
 
 
 @dataclass(frozen=True)
 class Gap:
     """Why there is no estimate. Averaging the other seeds would favour a row that sometimes diverges."""
 
-    cause: Literal["missing", "NaN", "infinite"]
+    cause: Literal["missing", "NaN", "infinite", "incomplete"]
     affected: int
     seeds: int
 
@@ -65,6 +67,36 @@ def difference(runs: Sequence[Run], baseline: Sequence[Run], metric: str) -> Est
     if invalid or len(by_case) < 2:
         return Estimate(changes[0], None, 1, invalid_cases=invalid)
     return Estimate(float(np.mean(by_case)), _margin(by_case), 1, len(by_case))
+
+
+def resampled_estimate(runs: Sequence[Run], metric: str) -> Estimate | Gap:
+    """`estimate` for a bootstrap table, whose rows have one run each."""
+    return _gap([runs], metric) or _resampled(list(runs[0].cases[metric].values()))
+
+
+def resampled_difference(runs: Sequence[Run], baseline: Sequence[Run], metric: str) -> Estimate | Gap | None:
+    """A failed case holds the worst value, which would flatter the other row, so it leaves no difference."""
+    if not (runs and baseline):
+        return None
+    pair = (runs[0], baseline[0])
+    if gap := _gap([pair], metric):
+        return gap
+    ours, theirs = (run.cases[metric] for run in pair)
+    if ours.keys() != theirs.keys() or any(metric in run.incomplete for run in pair):
+        return Gap("incomplete", 1, 1)
+    return _resampled(_case_changes(ours, theirs))
+
+
+def bootstrap(values: Sequence[float]) -> tuple[float, float]:
+    """The percentile interval of the mean. The same values, in any order, give the same interval."""
+    ordered, random = np.sort(values), np.random.default_rng(0)
+    means = [random.choice(ordered, (100, len(ordered))).mean(1) for _ in range(RESAMPLES // 100)]
+    low, high = np.quantile(means, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
+    return float(low), float(high)
+
+
+def _resampled(values: Sequence[float]) -> Estimate:
+    return Estimate(float(np.mean(values)), None, 0, len(values), bounds=bootstrap(values) if len(values) > 1 else None)
 
 
 def verdict(change: Estimate, higher_is_better: bool) -> Verdict | None:

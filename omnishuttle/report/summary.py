@@ -57,8 +57,8 @@ def summarise(table: Table) -> Summary:
     whole = "All cases" if len(subsets) > 1 else ""
     sections = [_section(table, f"Subset: {name}" if name else whole, columns) for name, columns in subsets.items()]
     estimates = [cell.estimate for part in sections for line in part.lines for cell in line.cells if cell.estimate]
-    notes = wording.notes(table, estimates)
-    return Summary(table, f"Measured on: {table.scale}", sections, notes, wording.failures(table))
+    notes = wording.notes(table, estimates) + table.notes
+    return Summary(table, f"Measured on: {table.scale}", sections, notes, wording.failures(table) + table.problems)
 
 
 def finished(table: Table, row: str) -> list[Run]:
@@ -88,14 +88,11 @@ def _check(table: Table) -> None:
 
 def _section(table: Table, title: str, columns: list[Column]) -> Section:
     runs = {row.name: finished(table, row.name) for row in table.rows}
-    means = {
-        (name, column): statistics.estimate(done, column.metric)
-        for name, done in runs.items()
-        if done
-        for column in columns
-    }
+    estimate = statistics.resampled_estimate if table.bootstrap else statistics.estimate
+    difference = statistics.resampled_difference if table.bootstrap else statistics.difference
+    means = {(name, column): estimate(done, column.metric) for name, done in runs.items() if done for column in columns}
     changes = {
-        (row.name, column): statistics.difference(runs[row.name], runs[row.compare], column.metric)
+        (row.name, column): difference(runs[row.name], runs[row.compare], column.metric)
         for row in table.rows
         if row.compare is not None
         for column in columns
@@ -107,8 +104,8 @@ def _section(table: Table, title: str, columns: list[Column]) -> Section:
 
     # What the figures rest on is said once, in the title, if it is the same for all, and otherwise in every cell.
     estimates = [result for result in [*means.values(), *changes.values()] if isinstance(result, Estimate)]
-    with_interval = [estimate for estimate in estimates if estimate.margin is not None] or estimates
-    bases = {wording.basis(estimate) for estimate in with_interval}
+    with_interval = [result for result in estimates if result.margin is not None] or estimates
+    bases = {wording.basis(result) for result in with_interval}
     uneven = len(bases) > 1 or len({frozenset(run.seed for run in done) for done in runs.values()}) > 1
     if bases and not uneven:
         title = f"{title or 'All cases'} ({bases.pop()})"
@@ -119,7 +116,8 @@ def _section(table: Table, title: str, columns: list[Column]) -> Section:
             return Cell(absence(table, row.name), problem=True)
         if isinstance(mean, Gap):
             return wording.gap_cell(mean)
-        return wording.estimate_cell(mean, places[column], show_basis=uneven)
+        cell = wording.estimate_cell(mean, places[column], show_basis=uneven)
+        return replace(cell, remarks=cell.remarks + runs[row.name][0].remarks.get(column.metric, ()))
 
     def compared(row: Row, column: Column) -> Cell:
         change = changes[row.name, column]

@@ -36,7 +36,7 @@ def heading(column: Column) -> str:
 
 
 def basis(estimate: Estimate) -> str:
-    return count(estimate.seeds, "seed") + (f", {count(estimate.cases, 'case')}" if estimate.cases else "")
+    return ", ".join(count(n, noun) for n, noun in ((estimate.seeds, "seed"), (estimate.cases, "case")) if n)
 
 
 def decimals(means: Iterable[float]) -> int:
@@ -52,7 +52,9 @@ def estimate_cell(
         places = max(places, -math.floor(math.log10(abs(estimate.mean))))
     text = f"{estimate.mean:{'+' if signed else ''}z.{places}f}"
     remarks = [basis(estimate)] if show_basis else []
-    if estimate.margin is None:
+    if estimate.bounds:
+        text += f" [{estimate.bounds[0]:z.{places}f}, {estimate.bounds[1]:z.{places}f}]"
+    elif estimate.margin is None:
         remarks.append("no interval")
     else:
         text += f" ± {estimate.margin:.{places}f}"
@@ -102,6 +104,16 @@ def notes(table: Table, estimates: list[Estimate]) -> list[str]:
         said.append(
             f"With one seed, ± is a {INTERVAL} over test cases only (Student t), and leaves out the variation "
             "between seeds." + (" Δ is then paired by test case, and gets no verdict." if compared else "")
+        )
+    if table.bootstrap:
+        said.append(
+            f"Mean [{INTERVAL}] over test cases (percentile bootstrap). With few cases it is too narrow, and it leaves "
+            "out the variation between seeds." + " Δ is the difference from the named row, paired by case." * compared
+        )
+    if any(any(run.remarks.values()) for run in table.runs):
+        said.append(
+            "A failed case, a subject that is missed in a frame, and what a video does not show all take the metric's "
+            "worst value." + " A failed case leaves Δ incomplete." * compared
         )
     if any(column.metric in row.quoted for row in table.rows for column in table.columns):
         said.append(

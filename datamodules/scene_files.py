@@ -77,23 +77,26 @@ class SceneFiles(Source):
         return shapes.sort(self.format, facts["width"] / facts["height"], frames_in(facts["seconds"], self.format.fps))
 
     def clip(self, index: int, variant: int | None = None) -> Clip:
-        return reordered(self.drawn(self.decoded, index, variant), variant)
+        number, clip = self.drawn(self.decoded, index, variant)
+        return self.reordered(number, clip, variant)
 
     def target(self, index: int, variant: int) -> Target:
         if self.cache is None:
             return super().target(index, variant)
-        target = self.drawn(self.restored, index, variant)
-        return target._replace(clip=reordered(target.clip, variant))
+        number, target = self.drawn(self.restored, index, variant)
+        return target._replace(clip=self.reordered(number, target.clip, variant))
 
     def fill(self, index: int, variant: int) -> None:
         """Make the cache entries that `target` will read."""
         self.drawn(self.stored, index, variant)
 
-    def drawn(self, make: Callable[[int, ClipFormat, float], Made], index: int, variant: int | None) -> Made:
-        """Whether a clip decodes depends on its bytes alone, so every run takes the same substitute."""
+    def drawn(
+        self, make: Callable[[int, ClipFormat, float], Made], index: int, variant: int | None
+    ) -> tuple[int, Made]:
+        """That clip or its substitute. Whether one decodes depends on its bytes, so every run takes the same."""
         for number in self.candidates(index, variant):
             try:
-                return make(number, self.format, self.start(number, variant))
+                return number, make(number, self.format, self.start(number, variant))
             except Unusable as error:
                 warnings.warn(cause := str(error), SetAside, stacklevel=1)
         raise InputError(f"most of the data is unusable, as in {cause}")
@@ -110,6 +113,13 @@ class SceneFiles(Source):
         if variant is None or gaps < 1:
             return 0.0
         return min(int(generator_at(variant, "window").integers(gaps + 1)) / gaps, 1 - 1e-9)
+
+    def reordered(self, index: int, clip: Clip, variant: int | None) -> Clip:
+        if variant is None or self.index.facts["ordered"][index]:
+            return clip
+        order = generator_at(variant, "variant").permutation(len(clip.subjects))
+        new_numbers = torch.tensor([*order.argsort(), CAMERA])  # CAMERA is -1, so it picks itself
+        return replace(clip, subjects=[clip.subjects[n] for n in order], track_owners=new_numbers[clip.track_owners])
 
     def decode(self, index: int, format: ClipFormat, start: float) -> Clip:
         indexed = self.index[index]
@@ -154,11 +164,3 @@ def blaming_content(indexed: Indexed) -> Iterator[None]:
         if all(read_hash(path) == content for path, content in indexed.hashes.items()):
             raise Unusable(str(error)) from None
         raise
-
-
-def reordered(clip: Clip, variant: int | None) -> Clip:
-    if variant is None:
-        return clip
-    order = generator_at(variant, "variant").permutation(len(clip.subjects))
-    new_numbers = torch.tensor([*order.argsort(), CAMERA])  # CAMERA is -1, so it picks itself
-    return replace(clip, subjects=[clip.subjects[n] for n in order], track_owners=new_numbers[clip.track_owners])

@@ -39,3 +39,12 @@ def numbered_frames(count, side=32):
 
 def noise(*shape):
     return np.random.default_rng(0).integers(0, 256, shape, dtype=np.uint8)
+
+
+def damage(path):
+    """Leaves the container and the first frame whole, so that only decoding shows it."""
+    with av.open(str(path)) as container:
+        packet = list(container.demux(video=0))[2]
+        with path.open("r+b") as file:
+            file.seek(packet.pos)
+            file.write(b"\xff" * packet.size)

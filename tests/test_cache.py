@@ -7,15 +7,17 @@ from dataclasses import replace
 
 import av
 import pytest
+import ranks
 import torch
-from footage import noise, save_video
+from footage import damage, noise, save_video
 from PIL import Image
 from safetensors.torch import load_file, save_file
-from small import QUICK, console
+from small import CONDITIONER, QUICK, console
 
 from components.codecs.umt5 import UMT5
 from components.codecs.weightless import WordEncoder
 from components.errors import InputError
+from datamodules.cache import Cache, CachedText
 from omnishuttle.catalogue import Catalogue
 from omnishuttle.stages.ingredients import Ingredients
 from omnishuttle.stages.job import WEIGHTS
@@ -56,10 +58,10 @@ def sweep_of(data, *overrides, store="store", base=QUICK):
     return Sweep([Entry(recipe, data.parent / "board")], CATALOGUE, console())
 
 
-def run(job, ranks=ALONE):
+def run(job, task=ALONE):
     job.folder.path.mkdir(parents=True, exist_ok=True)
     if not job.folder.finished:
-        run_stage(job, ranks)
+        run_stage(job, task)
 
 
 def first_cache(data, *overrides, **options):
@@ -132,6 +134,19 @@ def test_wans_encoders_give_the_same_weights_from_the_cache(data, miniature_wan)
     assert largest_difference(ours, trained(sweep_of(data, *overrides, "run.cache=false", store="b", base=base))) == 0
 
 
+def test_buckets_from_the_cache_resume_on_two_zero3_ranks_as_on_one(data):
+    write_scenes(data, [*MEDIA, "0.png"])
+    own = ["lirm=none", "buckets={sizes:[[24,40],[40,24]],frames:[3]}", "stages.video.steps=6", "run.workers=1"]
+    *earlier, job = list(sweep_of(data, *own, base=[*ranks.SMALL, ranks.SHAPE]).jobs.values())[:4]
+    for other in earlier:
+        run(other)
+    sharded = ranks.varied(job, data / "sharded", "zero3")
+    sharded.store.cache.symlink_to(job.store.cache)
+    assert ranks.attempt(sharded, 1, [ranks.StopAt(2)]) == ["killed"]
+    assert ranks.distance(ranks.trained(job, 1, [ranks.Watch()]), ranks.trained(sharded, 2)) < 1e-5
+    assert len({watched["noisy"].shape for watched in ranks.Watch.kept(job)["passes"]}) == 5
+
+
 def test_a_change_rebuilds_just_the_entries_that_it_touches(data):
     write_scenes(data, ["a.mp4", "b.mp4"])
     assert new_entries(first_cache(data)) == ["latents"] * 2 + ["text"] * 3
@@ -183,15 +198,6 @@ def test_tasks_share_the_work_and_a_lost_entry_is_made_again(data):
     run(training)
 
 
-def damage(path):
-    """Leaves the container and the first frame whole, so that only decoding shows it."""
-    with av.open(str(path)) as container:
-        packet = list(container.demux(video=0))[2]
-        with path.open("r+b") as file:
-            file.seek(packet.pos)
-            file.write(b"\xff" * packet.size)
-
-
 @pytest.mark.filterwarnings("ignore::datamodules.scene_files.SetAside")
 def test_a_clip_that_breaks_midway_is_set_aside_with_or_without_the_cache_unless_most_do(data):
     damage(data / "b.mp4")
@@ -220,10 +226,6 @@ def test_a_disk_that_fails_stops_the_stage_and_sets_nothing_aside(data, monkeypa
 
 
 def test_text_from_a_gpu_is_stored_in_half_the_space_and_unchanged(tmp_path):
-    from small import CONDITIONER
-
-    from datamodules.cache import Cache, CachedText
-
     text = torch.cat([torch.randn(1, 3, 8).bfloat16().float(), torch.zeros(1, 7, 8)], dim=1)
     cache = Cache(tmp_path, "", "", tmp_path / "receipt", replace(CONDITIONER, text_encoder=lambda _: text))
     vectors = cache.read(cache.text("a dog"))["vectors"]

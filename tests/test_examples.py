@@ -112,3 +112,7 @@ def test_scene_variants_keep_tracks_with_their_subjects(tmp_path):
         assert [clip.subjects[owner].name for owner in clip.track_owners[:3]] == ["s0", "s1", "s2"]
         assert clip.track_owners[3] == CAMERA
     assert len(orders) > 3
+
+    (tmp_path / "s.yaml").write_text(f"ordered: true\nprompt: x\nvideo: still.png\nsubjects: [{subjects}]")
+    source = SceneFiles(replace(FORMAT, frames=1), Geometry(), str(tmp_path / "s.yaml"))
+    assert {tuple(subject.name for subject in source.clip(0, n).subjects) for n in range(20)} == {("s0", "s1", "s2")}

@@ -106,6 +106,44 @@ def test_an_animated_gif_is_a_video(tmp_path):
     assert torch.equal(read_video(tmp_path / "a.gif"), flat_frames(8))
 
 
+@pytest.mark.parametrize(
+    ("name", "container", "codec", "layout"),
+    [
+        ("IMG 0001.MOV", "mov", "prores_ks", "yuv422p10le"),
+        ("公园:100%d.webm", "webm", "libvpx-vp9", "yuv420p"),
+        ("00001.MTS", "mpegts", "libx264", "yuv420p"),
+        ("vidéo.mpg", "mpeg", "mpeg2video", "yuv420p"),
+        ("camera.AVI", "avi", "mjpeg", "yuvj420p"),
+        ("misnamed.jpg", "asf", "wmv2", "yuv420p"),
+    ],
+)
+def test_any_ordinary_container_under_any_name_gives_the_same_frames(tmp_path, name, container, codec, layout):
+    with (tmp_path / name).open("wb") as file, av.open(file, "w", container) as output:
+        stream = output.add_stream(codec, 25, width=32, height=32, pix_fmt=layout, thread_count=1)
+        for colour in COLOURS:
+            output.mux(stream.encode(av.VideoFrame.from_image(Image.new("RGB", (32, 32), colour))))
+        output.mux(stream.encode(None))
+    assert open_source(tmp_path / name).times == pytest.approx(np.arange(6) / 25)
+    assert (read_video(tmp_path / name).int() - flat_frames()).abs().max() <= 6
+
+
+def test_a_heic_photo_is_refused_and_not_read_as_one_of_its_tiles(tmp_path):
+    whole = save_video(tmp_path / "a.mp4", numbered_frames(1)).read_bytes()
+    (tmp_path / "a.heic").write_bytes(whole.replace(b"ftypisom", b"ftypheic"))
+    with pytest.raises(InputError, match="is a HEIC photo; export it"):
+        open_source(tmp_path / "a.heic")
+
+
+@pytest.mark.parametrize("name", ["a.webp", "a.avif"])
+def test_an_animation_is_never_taken_for_a_still(tmp_path, name):
+    first, *rest = [Image.new("RGB", (32, 32), colour) for colour in COLOURS]
+    first.save(tmp_path / name, save_all=True, append_images=rest, duration=100)
+    try:
+        assert len(open_source(tmp_path / name).times) == len(COLOURS)
+    except InputError as error:  # which FFmpeg's version decides
+        assert "video" in str(error)
+
+
 def test_a_rewritten_file_is_read_afresh(tmp_path):
     for count in (3, 5):
         assert len(read_video(save_video(tmp_path / "a.mp4", numbered_frames(count)))) == count

@@ -8,6 +8,7 @@ from PIL import Image
 from components.clip import CAMERA
 from components.errors import InputError
 from components.geometry import ClipFormat, Geometry
+from datamodules.media.video import Video
 from datamodules.scenes import Camera, Scene, Subject, check_files, prepare
 from tests.footage import boxed_frames, noise, numbered_frames, save_video
 
@@ -137,32 +138,80 @@ def test_array_files_and_mask_folders(tmp_path):
     assert clip.subjects[0].masks.sum((1, 2)).tolist() == [1024, 0, 0, 0, 0]
 
 
-@pytest.mark.parametrize("seed", range(10))
-def test_annotations_stay_on_their_subject(tmp_path, seed):
-    """The box jumps at random, so annotations from any other frame than the one shown would miss it."""
-    random = np.random.default_rng(seed)
-    width, height = (640, 360) if seed == 0 else (2 * random.integers(24, 64, 2)).tolist()
+def random_scene(folder, random, width, height):
+    """A white box that jumps at random, so annotations from any other frame than the one shown would miss it.
+
+    The video has any rate or none, may be stored sideways, and may hold more than the scene's span and crop.
+    """
     count, side = int(random.integers(6, 24)), min(width, height)
-    corner = np.array([width, height]) // 2 - random.integers(side // 16, side // 4, (count, 2))
-    boxes = np.concatenate([corner, corner + random.integers(side // 6, side // 4, (count, 2))], axis=1)
-    frames, units = boxed_frames(boxes, width, height), int(random.integers(1, 4))
-    np.save(tmp_path / "masks.npy", frames[..., 0])
-    centres = dict(enumerate((boxes[:, :2] + boxes[:, 2:]) / 2 * units))
-    clip = prepared(
-        *(16 * random.integers(3, 6, 2)).tolist(),
-        frames=9,
-        fps=float(random.choice([8, 12.5, 24])),
-        start=random.random(),
-        video=save_video(tmp_path / "a.mp4", frames, int(random.choice([10, 24, 30]))),
-        size=(width * units, height * units),
-        subjects=[Subject(boxes=dict(enumerate(boxes * units)), tracks=[centres], masks=tmp_path / "masks.npy")],
+    corner = random.integers(0, np.array([width, height]) - side // 3, (count, 2))
+    boxes = np.concatenate([corner, corner + random.integers(side // 5, side // 3, (count, 2))], axis=1)
+    frames, fields = boxed_frames(boxes, width, height), {}
+    np.save(folder / "masks.npy", frames[..., 0])
+    if random.random() < 0.5:
+        before, after, top, bottom, left, right = (2 * random.integers(0, 5, 6)).tolist()
+        frames = np.pad(frames, ((before, after), (top, bottom), (left, right), (0, 0)), constant_values=255)
+        fields = {"span": (before, before + count), "crop": (left, top, left + width, top + height)}
+    quarters, uneven = int(random.integers(4)), np.cumsum(random.integers(20, 120, len(frames))).tolist()
+    video = save_video(
+        folder / "a.mp4",
+        np.rot90(frames, -quarters, axes=(1, 2)),
+        int(random.choice([10, 24, 30])),
+        milliseconds=uneven if random.random() < 0.5 else None,
+        setup=lambda stream: stream.set_display_rotation(90 * quarters),
     )
-    subject = clip.subjects[0]
+    units = random.integers(1, 4, 2)
+    boxes = boxes * np.tile(units, 2)
+    centres = (boxes[:, :2] + boxes[:, 2:]) / 2
+    np.save(folder / "boxes.npy", boxes)
+    np.save(folder / "tracks.npy", centres[None])
+    keyed = {"boxes": dict(enumerate(boxes)), "tracks": [dict(enumerate(centres))]}
+    dense = {"boxes": folder / "boxes.npy", "tracks": folder / "tracks.npy"}
+    subject = Subject(**keyed if random.random() < 0.5 else dense, masks=folder / "masks.npy")
+    return {"video": video, "size": units * (width, height), "subjects": [subject], **fields}
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_annotations_stay_on_their_subject(tmp_path, seed):
+    random = np.random.default_rng(seed)
+    source = (640, 360) if seed == 0 else (2 * random.integers(24, 64, 2)).tolist()
+    height, width = (16 * random.integers(3, 7, 2)).tolist()
+    fps, start = float(random.choice([8, 12.5, 24])), random.random()
+    clip = prepared(height, width, 9, fps, start, **random_scene(tmp_path, random, *source))
+    subject, judged = clip.subjects[0], 0
     for frame, box, mask, point in zip(clip.video, subject.boxes, subject.masks, clip.tracks[0], strict=True):
-        x0, y0, x1, y1 = seen = bounds(frame[0] > 127)
+        white = frame[0] > 127
+        if not white.any() or not mask.any():  # cropped out, or all but a sliver
+            assert point.isnan().all() and (box.isnan().all() or min(box[2:] - box[:2]) < 1)
+            continue
+        x0, y0, x1, y1 = seen = bounds(white)
         assert box.tolist() == pytest.approx(seen, abs=0.7)
         assert box.tolist() == pytest.approx(bounds(mask), abs=0.7)
-        assert point.tolist() == pytest.approx([(x0 + x1) / 2, (y0 + y1) / 2], abs=0.7)
+        if min(x0, y0, width - x1, height - y1) > 0:
+            assert point.tolist() == pytest.approx([(x0 + x1) / 2, (y0 + y1) / 2], abs=0.7)
+        else:
+            assert point.isnan().all() or white[int(point[1]), int(point[0])]
+        judged += 1
+    assert judged
+
+
+@pytest.mark.parametrize(
+    ("part", "message"), [({"span": (2, 6)}, "has 5 frames, but span ends at 6"), ({"crop": (0, 0, 33, 9)}, "is 32x32")]
+)
+def test_a_part_that_the_video_lacks_is_refused(tmp_path, part, message):
+    with pytest.raises(InputError, match=message):
+        check_files(Scene(prompt="p", video=save_video(tmp_path / "a.mp4", numbered_frames(5)), **part))
+
+
+def test_only_the_window_of_a_long_video_is_decoded(tmp_path, monkeypatch):
+    video, decoded, numbered = (
+        save_video(tmp_path / "a.mp4", numbered_frames(50, 16).repeat(20, 0)),
+        [],
+        Video._numbered,
+    )
+    monkeypatch.setattr(Video, "_numbered", lambda *given: (decoded.append(f) or f for f in numbered(*given)))
+    assert shown(prepared(video=video, start=0.5)) == [24, 24, 25, 25, 25]
+    assert 5 <= len(decoded) <= 5 + 8  # from the key frame before it
 
 
 @pytest.mark.parametrize(

@@ -132,6 +132,11 @@ def test_a_scene_built_in_python(tmp_path, monkeypatch):
         Scene(prompt="p", vidoe="a.mp4")
 
 
+def test_paths_written_on_windows_name_the_same_files(tmp_path):
+    (tmp_path / "s.yaml").write_text("prompt: x\nvideo: my clips\\公园.MP4", "utf-8")
+    assert load_scenes(tmp_path / "s.yaml")[0].video == tmp_path / "my clips" / "公园.MP4"
+
+
 def test_the_schema_knows_the_models_domains():
     assert fields.DOMAINS == clip.DOMAINS
 

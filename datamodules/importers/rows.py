@@ -16,8 +16,7 @@ from components.errors import InputError
 from components.perception.base import require
 from datamodules.importers.entries import Entry, Fields, Workspace
 from datamodules.reading import reading
-from datamodules.scenes.documents import JSON, LINES
-from datamodules.scenes.documents import _json as parse_json
+from datamodules.scenes.documents import JSON, LINES, parse_json
 from datamodules.scenes.messages import Model, validated
 from datamodules.text import text_lines
 
@@ -108,8 +107,6 @@ def _json_lines(file: Path) -> Iterator[Row]:
             data = parse_json(line, "; JSON Lines holds one whole record on each line")
         except InputError as error:
             data = error
-        except RecursionError:
-            data = InputError("is nested too deeply")
         yield Row(file, f"line {number}", data)
 
 

@@ -39,7 +39,7 @@ def read_scene(file: Path, folder: Path, parts: list[Listed], position: int) -> 
 
 
 class SceneIndex:
-    """Numbers the scenes that are not set aside. It holds 24 bytes of each in memory."""
+    """Numbers the scenes that are not set aside. It holds 25 bytes of each in memory."""
 
     def __init__(self, path: Path) -> None:
         self.path = path

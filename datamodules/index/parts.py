@@ -34,6 +34,7 @@ FACTS = np.dtype(
         ("references", "<i2"),  # the most that one sample can have
         ("subjects", "i1"),
         ("first_frame", "i1"),
+        ("ordered", "?"),
     ]
 )
 # `id` is a hash of the scene's own id, or 0 if it takes its id from its position.
@@ -140,7 +141,7 @@ class Examiner:
         footage = check_files(scene, self.footage, self.check_image)
         shape = (playable_seconds(footage.times), *footage.size) if footage else (0, 0, 0)
         references = sum(max(map(len, [s.references, *s.alternate_references])) for s in scene.subjects)
-        return (*shape, references, len(scene.subjects), scene.first_frame is not None)
+        return (*shape, references, len(scene.subjects), scene.first_frame is not None, scene.ordered)
 
 
 def index_part(lines: Lines, folder: Path) -> tuple[str, str]:

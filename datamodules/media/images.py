@@ -17,6 +17,7 @@ from datamodules.reading import reading
 
 # Pillow also claims MPEG files, which it cannot decode, and EPS files, for which it starts another program.
 FORMATS = ("PNG", "JPEG", "WEBP", "AVIF", "GIF", "BMP", "TIFF", "PPM", "JPEG2000")
+ANIMATED = ("GIF", "PNG", "WEBP", "AVIF")
 
 
 def check_pixels(width: int, height: int) -> None:
@@ -47,7 +48,7 @@ def read_labels(path: Path) -> np.ndarray:
 def is_still(path: Path) -> bool:
     """Whether the file is one image. Phones put previews and depth maps in a JPEG, which make it no animation."""
     with _opened(path) as image:
-        return image is not None and not (image.format in ("GIF", "PNG") and getattr(image, "is_animated", False))
+        return image is not None and not (image.format in ANIMATED and getattr(image, "is_animated", False))
 
 
 def on_white(rgba: Image.Image) -> Image.Image:

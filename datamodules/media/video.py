@@ -20,6 +20,7 @@ from datamodules.reading import reading
 
 SCALING = Interpolation.AREA.value | Interpolation.ACCURATE_RND.value | Interpolation.FULL_CHR_H_INT.value
 LARGE_FRAME = 2**17  # pixels above which the decoder's scaler saves time
+HEIC_BRANDS = ("heic", "heix", "mif1")  # FFmpeg would give one tile of such a photo as the whole
 
 
 @dataclass(frozen=True)
@@ -110,6 +111,8 @@ def probe(path: Path) -> Video:
 @lru_cache(maxsize=1024)
 def _probe(path: Path, version: tuple[int, ...]) -> Video:
     with opened(path) as (container, stream):
+        if container.metadata.get("major_brand") in HEIC_BRANDS:
+            raise InputError("is a HEIC photo; export it as JPEG or PNG")
         check_pixels(stream.width, stream.height)
         first, ticks = _scan(container, stream)
         known = np.unique([tick for tick in ticks if tick is not None])

@@ -50,7 +50,7 @@ def read_document(path: Path) -> Any:
         try:
             if not text.strip():
                 return []
-            return _yaml(text) if suffix in YAML else _json(text) if suffix in JSON else _json_lines(text)
+            return _yaml(text) if suffix in YAML else parse_json(text) if suffix in JSON else _json_lines(text)
         except RecursionError:
             raise InputError("is nested too deeply") from None
 
@@ -62,10 +62,10 @@ def _json_lines(text: str) -> list[Any]:
 
 def json_line(number: int, line: str) -> Any:
     with located(f"line {number}"):
-        return _json(line, "; JSON Lines holds one whole scene on each line")
+        return parse_json(line, "; JSON Lines holds one whole scene on each line")
 
 
-def _json(text: str, hint: str = "") -> Any:
+def parse_json(text: str, hint: str = "") -> Any:
     try:
         return json.loads(text, object_pairs_hook=_unique)
     except json.JSONDecodeError as error:

@@ -11,6 +11,8 @@ defaults:
   - layout: packed
   - lirm: none
   - data: world
+  - perception: null
+  - metrics: []
   - strategy: auto
   - experiment: unified
   - scale: tiny

@@ -12,7 +12,7 @@ from datamodules.world.identity_metrics import Identity
 from datamodules.world.painting import paint_video
 from datamodules.world.palette import STYLES
 from omnishuttle.catalogue import Catalogue
-from omnishuttle.stages.assembly import build_metrics
+from omnishuttle.evaluation.choosing import build_metrics
 
 CASES = range(40)
 TEST = world("test")

@@ -15,7 +15,6 @@ from components.errors import InputError
 from components.flow import NoiseLevels
 from components.geometry import ClipFormat, Geometry
 from components.inputs import Collator
-from components.metrics.base import CaseMetric
 from components.sampling import Sampler
 from components.seeding import derive_seed
 from components.wan.transformer import WanTransformer
@@ -46,10 +45,6 @@ def build(config: dict[str, Any], **arguments: Any) -> Any:
 def open_source(entry: dict[str, Any], format: ClipFormat, geometry: Geometry) -> Any:
     config = {key: value for key, value in entry.items() if key not in ("weight", "fingerprint")}
     return build(config, format=format, geometry=geometry)
-
-
-def build_metrics(configs: dict[str, Any]) -> dict[str, CaseMetric]:
-    return {name: build(config) for name, config in configs.items()}
 
 
 @dataclass(frozen=True)

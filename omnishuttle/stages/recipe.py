@@ -8,6 +8,7 @@ from components.errors import InputError
 from datamodules.preferences.edited import EDITS
 from datamodules.scenes.preparation import check_format
 from omnishuttle.catalogue import Option, as_option
+from omnishuttle.evaluation.choosing import with_chosen_metrics
 from omnishuttle.models.spec import PLAIN_WAN, ModelSpec
 from omnishuttle.stages.checks import check_buckets, check_config, check_stage
 from omnishuttle.stages.ingredients import Ingredients
@@ -232,4 +233,4 @@ def plan(overrides: Sequence[str], ingredients: Ingredients) -> Recipe:
     config, choices = ingredients.catalogue.compose("train", overrides)
     if place := place_of(config):
         config, choices = adopted(ingredients.starting_model(place), config, choices, overrides, ingredients.catalogue)
-    return Planner(config, choices, ingredients).recipe()
+    return Planner(with_chosen_metrics(config), choices, ingredients).recipe()

@@ -16,9 +16,10 @@ from components.weights import Checkpoint
 from datamodules.drawing import beside_references
 from datamodules.media import write_video
 from datamodules.source import Source
+from omnishuttle.evaluation.choosing import build_metrics
 from omnishuttle.models.folder import StoredModel
 from omnishuttle.pipeline import Pipeline
-from omnishuttle.stages.assembly import Assembly, build_metrics
+from omnishuttle.stages.assembly import Assembly
 from omnishuttle.stages.job import WEIGHTS, Job
 from omnishuttle.stages.ranks import Ranks
 from omnishuttle.stages.reporting import Progress, open_board

@@ -35,8 +35,9 @@ from lightning_modules.reward_feedback import RewardFeedback, Rollout
 from lightning_modules.reward_model import RewardModel
 from lightning_modules.strategies.state import editing, writing
 from lightning_modules.supervised import Supervised
+from omnishuttle.evaluation.choosing import build_metrics
 from omnishuttle.models.folder import CONFIG
-from omnishuttle.stages.assembly import Assembly, build_metrics
+from omnishuttle.stages.assembly import Assembly
 from omnishuttle.stages.caching import assembly_of, draws_name, validation_clips
 from omnishuttle.stages.job import TIMING, WEIGHTS, Job
 from omnishuttle.stages.preferences import pair_examples

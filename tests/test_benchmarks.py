@@ -34,7 +34,7 @@ def test_opens2v_eval(tmp_path):
         "humanobj_1",
         "humanobj_12",
         case["prompt"],
-        ["humanobj"],
+        ["humanobj", "in_domain"],
     )
     assert [(s.name, s.domain, s.references) for s in first.subjects] == [("Man", "human", [man]), ("Dog", None, [dog])]
 

@@ -14,6 +14,7 @@ from datamodules.scenes.fields import OneOrMany
 from datamodules.scenes.messages import validated
 from datamodules.text import text_lines
 
+IN_DOMAIN = "in_domain"  # subjects are to look as they do in their references
 PEOPLE = {"man", "woman", "crop_man", "crop_woman"}  # OpenS2V-Eval's folders of people
 MSRVTT = {"subject_mode_videos.txt": ("subject", "subject_image"), "face_mode_videos.txt": ("face", "face_crop")}
 MOVEBENCH = {"single_track.txt": "single", "multi_track.txt": "multi"}
@@ -42,7 +43,8 @@ def convert(document: dict[str, Any], file: Path) -> list[dict[str, Any]]:
             {"name": label, "domain": "human" if PEOPLE & {*image.parts} else None, "references": [image.as_posix()]}
             for image, label in zip(images, case.class_label, strict=True)
         ]
-        records.append({"id": name, "prompt": case.prompt, "subjects": subjects, "tags": [name.rsplit("_", 1)[0]]})
+        tags = [name.rsplit("_", 1)[0], IN_DOMAIN]
+        records.append({"id": name, "prompt": case.prompt, "subjects": subjects, "tags": tags})
     return records
 
 
@@ -71,7 +73,7 @@ def _msrvtt(path: Path, mode: str, picture: str) -> list[dict[str, Any]]:
                 raise InputError(f"is for clip {crop.parent.name!r}, but {path.name} has {clip!r} in that place")
         subject = {"name": tag, "domain": "human" if mode == "face" else None, "references": [crop.as_posix()]}
         video = crop.with_name("video.mp4").as_posix()
-        records.append({"id": clip, "prompt": prompt, "video": video, "subjects": [subject]})
+        records.append({"id": clip, "prompt": prompt, "video": video, "subjects": [subject], "tags": [IN_DOMAIN]})
     return records
 
 

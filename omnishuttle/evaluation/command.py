@@ -62,7 +62,9 @@ def run(settings: Settings, config: dict[str, Any], console: Console) -> bool:
             own["models"] |= editor if name == "edit_clip" else {}
         if not results:
             raise InputError(f"{settings.scenes}: no scene asks for anything that {', '.join(metrics)} can measure")
-        Evaluation(settings, scenes, described, results, scorer.previews, notes).write(software(), console)
+        Evaluation(settings, scenes, described, results, scorer.previews, notes).write(
+            {**software(), "device": device}, console
+        )
     except torch.OutOfMemoryError:
         raise InputError(f"{device} ran out of memory; run again with fewer metrics, and then with all") from None
     except OSError as error:

@@ -1,4 +1,4 @@
-"""Looking over the scenes and the folders before any model loads."""
+"""Looking over the scenes and the folders before anything is scored."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -19,6 +19,8 @@ WARNINGS = {
     "unread": "{method}: no readable video for {cases}.",
     "short": "{method}: the videos end before {cases}, and the rest takes the worst values. "
     "If no more was asked for, give frames=.",
+    "long": "{method}: the videos go on past the last boxes and tracks of {cases}, which are then held. "
+    "To score no further, give frames=.",
     "narrow": "{method}: the videos have another shape than {cases}, and boxes and tracks that a centre crop loses "
     "take the worst values. Give the height= and width= that were asked for, or list the method in stretched=.",
     "clock": "{method}: frame numbers are taken as the videos' own, at another rate than 16 fps, in {cases}. "
@@ -46,16 +48,24 @@ def survey(scenes: Sequence[Scene], methods: Sequence[Method]) -> Survey:
                 flagged[method.name, "unread"].append(scene.id)
                 continue
             with located(method.video(scene.id)):
-                short = case.timeline(video, method.asked).short
+                time = case.timeline(video, method.asked)
             result.typical.setdefault(method.name, video)
             annotated, rate = case.last is not None, 1 / frame_step(video.times)
             no_clock = annotated and case.times is None and not method.asked.fps
             no_size = annotated and not (case.picture or method.asked.size)
-            flags = {"short": short, "narrow": annotated and case.narrow(video, method.asked), "size": no_size}
-            flags["clock"] = no_clock and round(rate) != USUAL_FPS
+            flags = {
+                "short": time.short,
+                "long": case.last
+                and case.times is None
+                and not method.asked.frames
+                and time.positions[-1] > case.last + 1,
+                "narrow": annotated and case.narrow(video, method.asked),
+                "clock": no_clock and round(rate) != USUAL_FPS,
+                "size": no_size,
+            }
             for kind in filter(flags.get, flags):
                 flagged[method.name, kind].append(scene.id)
-            if no_clock and len(video.times) > 1:
+            if (no_clock or (method.asked.frames and not method.asked.fps)) and len(video.times) > 1:
                 guesses["frame rate", "fps="].add(f"{rate:.0f} fps")
             if no_size:
                 guesses["size", "height= and width="].add("{}x{}".format(*video.size))

@@ -21,7 +21,7 @@ class FaceSimilarity(BoundedMetric):
         """For each subject whose references show a face, the mean over them of the largest face."""
 
         def find() -> dict[int, Tensor]:
-            means = {}
+            means: dict[int, Tensor] = {}
             for index, subject in enumerate(viewing.clip.subjects):
                 if subject.reference_sets and subject.domain not in ("object", "background"):
                     largest = [

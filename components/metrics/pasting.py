@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -44,7 +45,7 @@ class CopyPaste(SubjectMetric):
         crops = [Patch(place.crop(viewing.video[place.frame]), CROP_SIDE) for place in frame.places]
         for place, owner in frame.scores.nonzero().tolist():
             images = viewing.clip.subjects[owner].reference_sets[0]
-            patches = viewing.of_scene.once(("patches", owner), lambda images=images: list(stencils(images)))
+            patches = viewing.of_scene.once(("patches", owner), partial(stencils, images))
             result[place, owner] = max(correlation(crops[place], patch) for patch in patches)
         return result
 
@@ -68,12 +69,14 @@ class Patch:
         self.points, self.features = cv2.SIFT.create().detectAndCompute(self.grey.astype(np.uint8), None)
 
 
-def stencils(references: list[Tensor]) -> Iterator[Patch]:
+def stencils(references: list[Tensor]) -> list[Patch]:
+    patches = []
     for image in references:
         mask = subject_mask(image)
         cutout = torch.cat([image[:3], 255 * torch.from_numpy(mask)[None].byte()])
         cutout = Place(0, bounds_of(mask)).crop(cutout)
-        yield from (Patch(cutout, REFERENCE_SIDE), Patch(cutout.flip(2), REFERENCE_SIDE))
+        patches += [Patch(cutout, REFERENCE_SIDE), Patch(cutout.flip(2), REFERENCE_SIDE)]
+    return patches
 
 
 def guesses(crop: Patch, reference: Patch) -> Iterator[np.ndarray]:

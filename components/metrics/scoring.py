@@ -21,7 +21,8 @@ def score_clip(
 
     A model's failure is raised. With `on_failure` it is told there instead, and the metric takes its worst value.
     """
-    viewing, values = Viewing(video, clip), {}
+    viewing = Viewing(video, clip)
+    values: dict[str, float] = {}
     for name, metric in metrics.items():
         try:
             score = metric.assess(viewing)

@@ -19,7 +19,7 @@ from omnishuttle.evaluation.cases import Case
 from omnishuttle.evaluation.choosing import build_metrics, chosen_metrics, describe
 from omnishuttle.evaluation.edits import make_edits, needing_edits, read_edits
 from omnishuttle.evaluation.results import Evaluation, check_out, claim
-from omnishuttle.evaluation.scorer import Scorer
+from omnishuttle.evaluation.scorer import Result, Scorer
 from omnishuttle.evaluation.settings import Settings
 from omnishuttle.evaluation.survey import survey, unfindable
 from omnishuttle.models.placement import resolve_device
@@ -52,7 +52,7 @@ def run(settings: Settings, config: dict[str, Any], console: Console) -> bool:
         editor = edit(config, device, crossing, out / "edited") if editing else {}
         described = {name: describe(own) for name, own in configs.items()}
         scorer = Scorer(metrics, {name: digest_of(own) for name, own in described.items()}, found.typical, out / "kept")
-        results = []
+        results: list[Result] = []
         for number, scene in enumerate(tracked(scenes, "Scoring")):
             case = Case(scene)
             for method in settings.methods:

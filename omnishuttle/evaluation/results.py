@@ -104,7 +104,8 @@ class Evaluation:
         return list(dict.fromkeys(r.case for r in self.results if r.method == method and r.problem))
 
     def write(self, versions: Mapping[str, str], console: Console) -> None:
-        out, methods, numbers = self.settings.out, self.settings.methods, {}
+        out, methods = self.settings.out, self.settings.methods
+        numbers: dict[str, float] = {}
         applied = {result.metric for result in self.results}
         idle = [
             f"{name} has no score: no scene asks for what it measures." for name in self.metrics if name not in applied

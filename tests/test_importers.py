@@ -158,6 +158,18 @@ def test_tables_as_people_save_them_give_the_same_scenes(root, imported, name):
         assert [(scene.video, scene.prompt) for scene in imported(source)] == expected
 
 
+def test_a_table_finds_names_as_another_system_spells_them(root, imported):
+    files = [put(root / name) for name in ("cafe\u0301.mp4", "th\u00e9.mp4", "a.MP4", "b.mp4", "b.MP4")]
+    table = put(root / "t.csv", "video\ncaf\u00e9.mp4\nthe\u0301.mp4\na.mp4\nb.mp4\nb.MP4")
+    assert [scene.video for scene in imported(table)] == files
+
+
+def test_a_name_that_is_not_utf8_costs_only_its_own_clip(root, sorted_out):
+    put(root / "a.mp4"), put(root / "caf\udce9.mp4")
+    scenes, (error,) = sorted_out(root)
+    assert [scene.id for scene in scenes] == ["a"] and "its name is not UTF-8" in error
+
+
 def test_a_table_keeps_every_reference_and_takes_a_media_folder(root, tmp_path, imported):
     files = [put(tmp_path / "data" / name) for name in ("a.mp4", *(f"{n}.png" for n in range(6)))]
     row = {"file_path": "a.mp4", "text": "Six.", "object_file_path": [file.name for file in files[1:]]}
@@ -192,6 +204,7 @@ def test_a_bad_row_is_named_and_costs_no_other(root, sorted_out):
         ({"a.mp4": "", "t.csv": "video,prompt,Prompt\na.mp4,x,y"}, "column 'prompt' is given twice"),
         ({"a.mp4": "", "t.csv": 'video,prompt\na.mp4,"open\nb.mp4,x\n'}, "line 2: not valid CSV"),
         ({"a.mp4": "", "train.json": '[{"file_path": "a.mp4", "te'}, "train.json: .*not valid JSON"),
+        ({"t.json": '[{"file_path": "a.mp4", "text": NaN}]'}, "write null in place of NaN"),
         ({"a.csv": CLEAN, "b.csv": CLEAN}, "holds a.csv and b.csv; name the one"),
         ({"a.csv": CLEAN, "s.jsonl": [{"prompt": "x"}]}, "could be scenes or table"),
         ({"t.parquet": "PAR1 no"}, "cannot be read as Parquet"),
@@ -340,7 +353,7 @@ def test_uno_keeps_the_pairs_that_its_card_advises(root, imported):
             "vlm_filter_cot": {"score_final": score},
         }
 
-    rows = [pair("low", 3.4), pair("mug", 3.5), pair("glitch", 131184.67), pair("top", 4)]
+    rows = [pair("low", "3.4"), pair("mug", 3.5), pair("glitch", 131184.67), pair("top", 4)]
     put(root / "labels/split1.json", rows), put(root / "uno_1m_total_labels.json", rows)
     for source in (root, root / "labels/split1.json"):
         mug, top = imported(source)

@@ -71,15 +71,18 @@ def _name(origin: Origin, file: Path) -> str:
 
 
 def _entry(origin: Origin, file: Path, captions: dict[str, Path]) -> Entry:
-    name, caption = _name(origin, file), captions.get(_stem(file))
-    return Entry(stemmed(name), str(file), lambda _: {"video": file, "prompt": _caption(caption), "source": name})
+    name = _name(origin, file)
+    return Entry(stemmed(name), str(file), partial(_fields, file, captions.get(_stem(file)), name))
 
 
-def _caption(file: Path | None) -> str:
-    return " ".join(line for _, line in text_lines(file)) if file else ""
+def _fields(file: Path, caption: Path | None, source: str, _: Workspace) -> Fields:
+    if str(file).encode(errors="replace").decode() != str(file):
+        raise InputError("its name is not UTF-8, so a scene file cannot hold it; rename it")
+    prompt = " ".join(line for _, line in text_lines(caption)) if caption else ""
+    return {"video": file, "prompt": prompt, "source": source}
 
 
-def _photo(file: Path, caption: Path | None, others: list[Path], source: str, _: Workspace) -> Fields:
+def _photo(file: Path, caption: Path | None, others: list[Path], source: str, workspace: Workspace) -> Fields:
     if not others:
         raise InputError("is the only photo in its folder; a subject needs two, so that one can be the reference")
     subject = {
@@ -87,4 +90,4 @@ def _photo(file: Path, caption: Path | None, others: list[Path], source: str, _:
         "references": others[:1],
         "alternate_references": [[other] for other in others[1:]],
     }
-    return {"video": file, "prompt": _caption(caption), "subjects": [subject], "source": source}
+    return {**_fields(file, caption, source, workspace), "subjects": [subject]}

@@ -88,8 +88,7 @@ class Part:
     origin: Origin
 
     def video(self, record: Record) -> Path:
-        above = [folder / "Videos" for folder in self.file.parents[:3]]
-        roots = self.origin.bases(*sorted(above, key=lambda folder: not folder.is_dir()), self.file.parent)
+        roots = self.origin.bases(*(folder / "Videos" for folder in self.file.parents[:3]), self.file.parent)
         return find(record.metadata.path, [base for root in roots for base in (root / self.file.stem, root)])
 
     def frame(self, record: Record) -> Image.Image:

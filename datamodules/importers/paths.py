@@ -1,8 +1,10 @@
 """Finding the files that a source names or holds."""
 
 import os
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 from components.errors import InputError
@@ -31,15 +33,18 @@ class Origin:
 
 
 def find(name: str, bases: Sequence[Path]) -> Path:
-    """A file under the first of `bases` that has it. Either kind of slash will do."""
+    """A file under the first of `bases` that has it, in any spelling that is the same file on Windows or a Mac."""
     relative = os.path.expanduser(name.strip().replace("\\", "/"))  # noqa: PTH111 (Path's raises on "~name.png")
     if not relative:
         raise InputError("names no file")
-    for base in bases:
-        if os.path.isfile(base / relative):  # noqa: PTH113 (Path.is_file can raise)
-            return base / relative
+    stem = stemmed(relative)
+    suffix = relative[len(stem) :]
+    stems = dict.fromkeys([stem, unicodedata.normalize("NFC", stem), unicodedata.normalize("NFD", stem)])
+    for stem, ending, base in product(stems, dict.fromkeys([suffix, suffix.lower(), suffix.upper()]), bases):
+        if os.path.isfile(file := base / f"{stem}{ending}"):  # noqa: PTH113 (Path.is_file can raise)
+            return file
     hint = "" if Path(relative).is_absolute() else "; if paths start from another folder, give it as media="
-    raise InputError(f"{bases[0] / relative}: no such file{hint}")
+    raise InputError(f"{next(filter(os.path.isdir, bases), bases[0]) / relative}: no such file{hint}")
 
 
 def stemmed(name: object) -> str:

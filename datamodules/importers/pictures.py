@@ -89,8 +89,10 @@ def musar(origin: Origin) -> Iterator[Entry]:
 
 
 def _passes(verdict: Any) -> bool:
-    score = verdict.get("score_final") if isinstance(verdict, dict) else None
-    return not isinstance(score, int | float) or UNO_SCORES[0] <= score <= UNO_SCORES[1]
+    try:
+        return verdict is None or UNO_SCORES[0] <= float(verdict["score_final"]) <= UNO_SCORES[1]
+    except (KeyError, TypeError, ValueError):
+        return False
 
 
 def _uno_pair(bases: Sequence[Path], pair: UnoPair, _: Workspace) -> Fields:

@@ -128,9 +128,10 @@ def _json(file: Path) -> Iterator[Row]:
                     yield Row(file, f"record {json.dumps(key, ensure_ascii=False)}", data, key)
         except ijson.JSONError as error:
             report = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
-            cause = report.partition("\n")[0].strip()
+            cause, _, near = (" ".join(part.split()) for part in report.split("(right here)")[0].partition("\n"))
             hint = "; a file with one record on each line must be named .jsonl" if "trailing" in cause else ""
-            raise InputError(f"after {count} records: not valid JSON in UTF-8 ({cause}){hint}") from None
+            hint += "; write null in place of NaN or Infinity" if re.search(r"\b(NaN|Infinity)", near) else ""
+            raise InputError(f"after {count} records: not valid JSON in UTF-8 near {near!r} ({cause}){hint}") from None
 
 
 def _parquet(file: Path) -> Iterator[Row]:

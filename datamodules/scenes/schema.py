@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PrivateAttr, model_validator
 
 from components.errors import InputError
 from datamodules.limits import MAX_REFERENCES, MAX_SUBJECTS, MAX_TRACKS
@@ -44,7 +44,7 @@ class Camera(Record):
 class Subject(Record):
     """Something to show: what it looks like, and where it goes. Every part is optional."""
 
-    name: str = ""
+    name: Annotated[str, AfterValidator(str.strip)] = ""
     domain: Domain | None = None  # what it is in the output video
     references: Annotated[list[File], OneOrMany] = Field(default_factory=list)
     alternate_references: list[Annotated[list[File], Field(min_length=1)]] = Field(default_factory=list)

@@ -73,7 +73,9 @@ def test_nothing_in_the_page_tells_the_methods_apart(tmp_path, monkeypatch):
     for n in range(4):
         frames = torch.full((24, 3, 48, 64), LEVELS[GOOD], dtype=torch.uint8)
         write_video(tmp_path / GOOD / f"secret_{n}.mp4", frames, 24, comment=f"made by {GOOD}")
-    out = make_study(tmp_path, "fps=16", scenes=4)
+    with pytest.raises(InputError, match="scene 'secret_0': its videos differ in rate; give fps="):
+        make_study(tmp_path, "protocol=dreamvideo_omni")
+    out = make_study(tmp_path, "protocol=dreamvideo_omni", "fps=16", scenes=4)
     for file in (out / "page").rglob("*.*"):
         content = file.name.encode() + file.read_bytes()
         assert not any(word.encode() in content for word in (*LEVELS, "secret", tmp_path.name))

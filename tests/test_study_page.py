@@ -70,6 +70,8 @@ def test_a_ranking_survives_a_reload_and_reaches_the_tally(tmp_path, visit):
     out = make_study(tmp_path, "per_person=2", scenes=3, prompt=PROMPT)
     page, (bright, middle, dark) = visit(out), LEVELS
     page.wait_for_function(PLAYING)
+    page.evaluate("window.loops = 0; document.querySelector('video').addEventListener('ended', () => loops++)")
+    page.wait_for_function("loops >= 2")
     assert page.locator("#prompt").text_content()[:-2] == PROMPT and page.title() == "Video comparison"
     assert page.locator("#progress").text_content() == "Comparison 1 of 2. Answered: 0"
     letter = letters(page, out)

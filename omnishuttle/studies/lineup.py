@@ -28,7 +28,7 @@ class Lineup:
     scene: Scene
     files: dict[str, Path]  # by method
     format: ClipFormat
-    clock: float  # the rate that the scene's frame numbers count at
+    clock: float | None  # the rate that the scene's frame numbers count at; None if no criterion needs its controls
     changes: list[tuple[str, str]]  # a method, and what its video lost
 
     def video(self, method: str) -> Tensor:
@@ -38,6 +38,7 @@ class Lineup:
 
     def controls(self) -> Tensor:
         """The boxes and tracks, at `clock`. The scene's own video is not shown, since no method was given it."""
+        assert self.clock
         frames = max(1, round(self.format.frames * self.clock / self.format.fps))
         clip = prepare(self.scene, ClipFormat(self.format.height, self.format.width, frames, self.clock), ANY_SIZE)
         backdrop = clip.first_frame
@@ -58,6 +59,7 @@ def line_up(scene: Scene, design: Design) -> Lineup:
     """The largest size and the highest rate, which cost no method anything, and the shortest length."""
     check_files(scene)
     files = {method: folder / f"{scene.id}.mp4" for method, folder in design.methods.items()}
+    drawn = has(scene, "controls") and any(own.needs == "controls" for own in design.criteria.values())
     with located(scene.where):
         sources = {method: open_source(file) for method, file in files.items()}
         sizes = {source.size for source in sources.values()}
@@ -67,7 +69,7 @@ def line_up(scene: Scene, design: Design) -> Lineup:
         width, height = (max(2, round(side * min(1, design.max_side / max(largest)) / 2) * 2) for side in largest)
         format = ClipFormat(height, width, min(lengths.values()), max(rates))
         check_format(format, ANY_SIZE)
-        if has(scene, "controls") and not scene.video:
+        if drawn and not scene.video:
             if len(rates) > 1 and not design.fps:
                 raise InputError("its videos differ in rate; give fps=, the rate that its frame numbers count at")
             if not (scene.size or scene.first_frame):
@@ -79,4 +81,4 @@ def line_up(scene: Scene, design: Design) -> Lineup:
         ratio = source.size[0] * height / (source.size[1] * width)
         if min(ratio, 1 / ratio) < LEAST_KEPT:
             changes.append((method, "cropped"))
-    return Lineup(scene, files, format, design.fps or format.fps, changes)
+    return Lineup(scene, files, format, (design.fps or format.fps) if drawn else None, changes)

@@ -104,7 +104,7 @@ def _question(name: str, question: Question, lineup: Lineup, folder: Path) -> di
     for video in videos:
         if not (file := folder / MEDIA / f"{video}.mp4").exists():
             write_video(file, lineup.video(question.videos[video]), lineup.format.fps)
-    if has(scene, "controls"):
+    if lineup.clock:
         controls = f"{MEDIA}/{name}.mp4"
         if not (folder / controls).exists():
             write_video(folder / controls, lineup.controls(), lineup.clock)

@@ -54,8 +54,10 @@ function failed(event) {
   showAnswers();
 }
 
-function replay() {
-  for (const video of document.querySelectorAll("video")) {
+const players = () => [...document.querySelectorAll("video")];
+
+function replay(videos = players()) {
+  for (const video of videos) {
     video.currentTime = 0;
     video.play().catch(() => {}); // a browser that refuses still has the video's own button
   }
@@ -67,9 +69,14 @@ function loaded(event) {
   if (event.target.isConnected && !document.querySelector("video:not([data-loaded])")) replay();
 }
 
+// They loop together, since loops of their own drift apart. One that the person paused stays so.
+function ended() {
+  if (players().every(video => video.paused)) replay(players().filter(video => video.ended));
+}
+
 function player(src) {
-  const playing = { muted: true, loop: true, autoplay: true, playsInline: true, controls: true };
-  return make("video", { src, ...playing, onloadeddata: loaded, onerror: failed });
+  const playing = { muted: true, autoplay: true, playsInline: true, controls: true };
+  return make("video", { src, ...playing, onloadeddata: loaded, onended: ended, onpause: ended, onerror: failed });
 }
 
 function pick(step, criterion, video) {
@@ -117,9 +124,10 @@ function showQuestion(step) {
     if (question.controls) image.style.borderColor = colour;
     $("pictures").append(figure(label, make("a", { href: file, target: "_blank" }, image)));
   }
-  if (question.controls) $("pictures").append(figure("the motion asked for", player(question.controls)));
-  $("videos").style.setProperty("--columns", [2, 4].includes(step.videos.length) ? 2 : 3);
-  $("videos").append(...step.videos.map((video, n) => make("figure", {}, make("figcaption", {}, letter(n)), player(video.file))));
+  const tiles = step.videos.map((video, n) => [letter(n), video.file]);
+  if (question.controls) tiles.unshift(["The motion asked for", question.controls]);
+  $("videos").style.setProperty("--columns", [2, 4].includes(tiles.length) ? 2 : 3);
+  $("videos").append(...tiles.map(([title, file]) => make("figure", {}, make("figcaption", {}, title), player(file))));
   for (const name of question.criteria) {
     const { title, question: text } = study.criteria[name];
     const buttons = step.videos.map((video, n) =>
@@ -163,7 +171,7 @@ $("back").onclick = () => go(state.position - 1);
 $("next").onclick = () => go(state.position + 1);
 $("resume").onclick = () => go(state.plan.findIndex(step => !finished(step)));
 $("save").onclick = $("finish").onclick = save;
-$("replay").onclick = replay;
+$("replay").onclick = () => replay();
 $("another").onclick = () => {
   if (!confirm(`Is answers-${state.person}.json among your downloads? Starting again clears those answers here.`)) return;
   state = newPerson();

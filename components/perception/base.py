@@ -71,9 +71,18 @@ class Model(ABC):
     def precision(self, on_gpu: torch.dtype) -> torch.dtype:
         return on_gpu if self.place.type == "cuda" else torch.float32
 
-    def pretrained(self, kind: Any, dtype: torch.dtype = torch.float32) -> Any:
+    def pretrained(self, kind: Any, dtype: torch.dtype = torch.float32, **options: Any) -> Any:
         """A transformers model. The library would fill the weights that a checkpoint lacks with random numbers."""
-        model, report = kind.from_pretrained(anchored(self.weights), dtype=dtype, output_loading_info=True)
+        from transformers import logging
+
+        verbosity = logging.get_verbosity()
+        logging.set_verbosity_error()  # its table of unused tensors alarms for nothing
+        try:
+            model, report = kind.from_pretrained(
+                anchored(self.weights), dtype=dtype, output_loading_info=True, **options
+            )
+        finally:
+            logging.set_verbosity(verbosity)
         if report["missing_keys"]:
             raise InputError(f"{self.weights}: lacks {some(sorted(report['missing_keys']))}")
         return model.to(self.place).eval()

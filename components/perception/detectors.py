@@ -4,6 +4,7 @@ import re
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -46,6 +47,9 @@ class QueryDetector(Model):
 
     def knows(self, name: str) -> bool:
         return bool(words(name))
+
+    def mentioned(self, text: str) -> list[str]:
+        return []
 
     def select(self, image: Tensor, boxes: Tensor, scores: Tensor) -> Detections:
         height, width = image.shape[-2:]
@@ -98,13 +102,22 @@ class Detr(QueryDetector):
         model = self.pretrained(AutoModelForObjectDetection)
         return model, AutoImageProcessor.from_pretrained(anchored(self.weights))
 
-    def class_of(self, name: str) -> int | None:
+    @cached_property
+    def classes(self) -> dict[str, int]:
         classes = {words(label): n for n, label in self.network[0].config.id2label.items() if label != "N/A"}
-        classes |= {word: classes[label] for label, same in self.synonyms.items() if label in classes for word in same}
-        parts = QUALIFIER.sub("", words(name)).split()
-        endings = (" ".join(parts[start:]) for start in range(len(parts)))
-        forms = (form for ending in endings for form in (ending, ending.removesuffix("s"), ending.removesuffix("es")))
-        return next((classes[form] for form in forms if form in classes), None)
+        return classes | {word: n for label, n in classes.items() for word in self.synonyms.get(label, [])}
+
+    @property
+    def pattern(self) -> str:
+        return rf"\b({'|'.join(sorted(self.classes, key=len, reverse=True))})(?:s|(?<=[hsx])es)?\b"
+
+    def class_of(self, name: str) -> int | None:
+        match = re.search(f"{self.pattern}$", QUALIFIER.sub("", words(name)))
+        return self.classes[match[1]] if match else None
+
+    def mentioned(self, text: str) -> list[str]:
+        """The first word for each class."""
+        return [*{self.classes[name]: name for name in reversed(re.findall(self.pattern, words(text)))}.values()][::-1]
 
     def knows(self, name: str) -> bool:
         return self.class_of(name) is not None

@@ -18,6 +18,7 @@ from components.weights.repository import first_line
 
 QUOTED = 200  # characters of a reply that an error shows
 LABEL = re.compile(r"^\s*(?:score|rating|answer)\s*:\s*", re.IGNORECASE)
+CLAUSE_END = re.compile(r"[.!](?:\s|$)|\n|(?:,| -) (?!\d|or )")
 
 
 @dataclass(kw_only=True, eq=False)
@@ -79,9 +80,9 @@ class Endpoint(Model):
         return self.without_key(reply)
 
     def choose(self, images: Images, prompt: str, options: Sequence[str]) -> str:
-        """The reply's first line or sentence must be just an option: "Score: 4/5" is 4, but "not good" is not good."""
+        """The reply's first clause must be just an option: "Score: 4/5" is 4, but "not good" is not good."""
         reply = self(images, prompt)
-        opening = re.split(r"[.!](?:\s|$)|\n| - ", LABEL.sub("", reply.replace("*", "")))[0].strip(" \"'`").casefold()
+        opening = CLAUSE_END.split(LABEL.sub("", reply.replace("*", "")))[0].strip(" \"'`").casefold()
         opening = opening.removesuffix(f"/{options[-1]}") if options[-1].isdecimal() else opening
         for option in options:
             if opening == option.casefold():

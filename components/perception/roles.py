@@ -48,6 +48,9 @@ class ObjectDetector(Protocol):
     def knows(self, name: str) -> bool:
         """False for a name that it cannot look for, and so never finds."""
 
+    def mentioned(self, text: str) -> list[str]:
+        """The names of its classes that a text holds. A detector with an open vocabulary has none."""
+
 
 class Segmenter(Protocol):
     def __call__(self, images: Images, boxes: Sequence[Tensor] | Tensor) -> list[Tensor]:

@@ -8,8 +8,11 @@ from components.layout import Layout
 from components.lirm import LIRM
 from components.metrics.base import CaseMetric
 from components.mot import Shared
+from components.perception import Model, ModelError
 from components.rope import Origins, Slots, at_time
 from components.wan.shape import WanShape
+from datamodules.curation.draft import Draft
+from datamodules.curation.steps import Dropped, Step
 from datamodules.source import Source
 
 __all__ = [
@@ -17,15 +20,20 @@ __all__ = [
     "CaseMetric",
     "Clip",
     "ClipSubject",
+    "Draft",
+    "Dropped",
     "InputOnly",
     "Layout",
     "Marks",
+    "Model",
+    "ModelError",
     "NoBinding",
     "NoCCL",
     "Origins",
     "Shared",
     "Slots",
     "Source",
+    "Step",
     "WanShape",
     "at_time",
 ]

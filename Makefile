@@ -29,7 +29,7 @@ test: $(INSTALLED)
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
 
 test-cluster: $(INSTALLED)
-	bash tests/cluster/run.sh $(BIN)/pytest tests/cluster/test_sweep.py tests/cluster/test_array.py
+	bash tests/cluster/run.sh $(BIN)/pytest tests/cluster/test_sweep.py tests/cluster/test_array.py tests/cluster/test_curation.py
 
 # Downloads the light perception models.
 test-models: $(INSTALLED)

@@ -6,16 +6,28 @@ Each name is imported when it is first used, so that `--help` does not wait for 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__all__ = ["Camera", "InputError", "Pipeline", "Scene", "Subject", "load_metrics", "load_scenes", "view_video"]
+__all__ = [
+    "Camera",
+    "InputError",
+    "Pipeline",
+    "Scene",
+    "Subject",
+    "import_scenes",
+    "load_metrics",
+    "load_scenes",
+    "view_video",
+]
 _MODULES = {
     "InputError": "components.errors",
     "Pipeline": "omnishuttle.pipeline",
+    "import_scenes": "datamodules.importers",
     "load_metrics": "omnishuttle.evaluation.choosing",
     "view_video": "omnishuttle.evaluation.cases",
 }
 
 if TYPE_CHECKING:
     from components.errors import InputError
+    from datamodules.importers import import_scenes
     from datamodules.scenes import Camera, Scene, Subject, load_scenes
     from omnishuttle.evaluation.cases import view_video
     from omnishuttle.evaluation.choosing import load_metrics

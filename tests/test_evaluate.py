@@ -163,6 +163,19 @@ def test_a_judge_s_failures_are_reported_and_tried_again(folder, judge):
     assert succeeded and scores["judge_score"] == pytest.approx(2.5 / 3) and "computed 2, kept from earlier 4" in said
 
 
+def test_a_length_that_may_be_a_mistake_is_told(folder):
+    scenes = json.loads(Path("scenes.json").read_text())
+    for scene in scenes[:2]:
+        del scene["subjects"][0]["boxes"]
+    Path("scenes.json").write_text(json.dumps(scenes))
+    for name, frames in (("a", 2), ("c", 9)):
+        write(folder / f"ours/{name}.mp4", [[(RED, BOX)]] * frames)
+    said = run()[2]
+    assert "1 scene (a) are under half as long" in said and "past the last boxes and tracks of 1 scene (c)" in said
+    _, scores, said = run("frames=5")
+    assert scores["r_dino"] == pytest.approx(2.4 / 3) and "end before 1 scene (a)" in said and "1 partly shown" in said
+
+
 def test_a_stopped_run_continues(folder, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(Blobs, "knows", lambda self, name: WORK["Blobs calls"] < 3 or sys.exit())

@@ -19,6 +19,8 @@ WARNINGS = {
     "unread": "{method}: no readable video for {cases}.",
     "short": "{method}: the videos end before {cases}, and the rest takes the worst values. "
     "If no more was asked for, give frames=.",
+    "brief": "{method}: the videos of {cases} are under half as long as its longest. The scenes state no length, "
+    "so to count the rest as missing, give frames=.",
     "long": "{method}: the videos go on past the last boxes and tracks of {cases}, which are then held. "
     "To score no further, give frames=.",
     "narrow": "{method}: the videos have another shape than {cases}, and boxes and tracks that a centre crop loses "
@@ -38,6 +40,7 @@ class Survey:
 
 def survey(scenes: Sequence[Scene], methods: Sequence[Method]) -> Survey:
     result, flagged = Survey(), defaultdict(list)
+    lengths: dict[str, dict[str, int]] = defaultdict(dict)  # by method, of the scenes that owe none
     for scene in tracked(scenes, "Checking files"):
         check_files(scene)
         case, guesses = Case(scene), defaultdict(set)
@@ -67,6 +70,8 @@ def survey(scenes: Sequence[Scene], methods: Sequence[Method]) -> Survey:
                 flagged[method.name, kind].append(scene.id)
             if (no_clock or (method.asked.frames and not method.asked.fps)) and len(video.times) > 1:
                 guesses["frame rate", "fps="].add(f"{rate:.0f} fps")
+            if not (case.last or method.asked.frames or scene.video):
+                lengths[method.name][scene.id] = len(video.times)
             if no_size:
                 guesses["size", "height= and width="].add("{}x{}".format(*video.size))
         for (what, setting), seen in guesses.items():
@@ -76,6 +81,9 @@ def survey(scenes: Sequence[Scene], methods: Sequence[Method]) -> Survey:
     for method in methods:
         if method.name not in result.typical:
             raise InputError(f"videos={method.folder}: has no readable video of any scene, such as {scenes[0].id}.mp4")
+        longest = max(lengths[method.name].values(), default=0)
+        if brief := [name for name, length in lengths[method.name].items() if 2 * length < longest]:
+            flagged[method.name, "brief"] = brief
     result.notes = [WARNINGS[kind].format(method=name, cases=some(ids)) for (name, kind), ids in flagged.items()]
     return result
 

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import astuple, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -19,14 +18,12 @@ from components.seeding import generator_at
 from datamodules.cache import Cache, Entry
 from datamodules.fingerprints import read_hash
 from datamodules.index import SceneIndex, build_index
-from datamodules.index.manifest import Indexed
 from datamodules.media.sources import Footage
-from datamodules.reading import located
-from datamodules.scenes import prepare
+from datamodules.scenes import Scene, prepare
 from datamodules.scenes.preparation import read_window
 from datamodules.scenes.timing import frames_in
 from datamodules.shapes import Shapes
-from datamodules.shards import Unusable
+from datamodules.shards import Unusable, unusable
 from datamodules.source import Source, Target
 
 CACHE_BYTES = 2**28
@@ -122,19 +119,28 @@ class SceneFiles(Source):
         return replace(clip, subjects=[clip.subjects[n] for n in order], track_owners=new_numbers[clip.track_owners])
 
     def decode(self, index: int, format: ClipFormat, start: float) -> Clip:
-        indexed = self.index[index]
-        with blaming_content(indexed):
-            return prepare(indexed.scene, format, self.geometry, start=start)
+        return self.read(index, lambda scene: prepare(scene, format, self.geometry, start=start))
+
+    def read(self, index: int, reader: Callable[[Scene], Made]) -> Made:
+        """A clip is unusable only if it fails twice, and its files are whole. A failing disk must stop the run."""
+        scene, hashes = self.index[index]
+        try:
+            made = reader(scene)
+        except InputError:
+            if any(read_hash(path) != content for path, content in hashes.items()):
+                raise
+            with unusable():
+                made = reader(scene)
+        self.index[index]  # which refuses a file that was written meanwhile
+        return made
 
     def store(self, index: int, format: ClipFormat, start: float) -> Path:
         """An entry depends on the pixels alone, so new captions, boxes or references leave it as it is."""
-        indexed, cache = self.index[index], self.cache
-        scene = indexed.scene
+        (scene, hashes), cache = self.index[index], self.cache
         assert cache is not None and scene.video is not None
 
         def encode() -> Entry:
-            with blaming_content(indexed), located(scene.where):
-                footage, video = read_window(scene, format, self.geometry, start)
+            footage, video = self.read(index, lambda scene: read_window(scene, format, self.geometry, start))
             return {
                 "latents": cache.latents(video),
                 "first_frame": video[0].clone() if len(video) > 1 else None,
@@ -142,7 +148,7 @@ class SceneFiles(Source):
                 "times": torch.from_numpy(footage.times),
             }
 
-        key = (indexed.hashes[scene.video], scene.span, scene.crop, astuple(format)[:3], float(format.fps), start)
+        key = (hashes[scene.video], scene.span, scene.crop, astuple(format)[:3], float(format.fps), start)
         path = cache.ensure("latents", key, encode)
         cache.text(scene.prompt)
         return path
@@ -153,14 +159,3 @@ class SceneFiles(Source):
         footage = Footage(entry["size"], entry["times"].numpy())
         clip = prepare(self.index[index].scene, format, self.geometry, start=start, footage=footage)
         return Target(clip, entry["latents"], entry["first_frame"])
-
-
-@contextmanager
-def blaming_content(indexed: Indexed) -> Iterator[None]:
-    """A failure makes a clip unusable only if its files still read as indexed. A failing disk must stop the run."""
-    try:
-        yield
-    except InputError as error:
-        if all(read_hash(path) == content for path, content in indexed.hashes.items()):
-            raise Unusable(str(error)) from None
-        raise

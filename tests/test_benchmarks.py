@@ -1,15 +1,23 @@
 """The three benchmarks, built here from their formats' descriptions."""
 
+import io
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
 from footage import numbered_frames, save_video
 from PIL import Image
+from rich.console import Console
+from test_generate import make_model
 
 from components.errors import InputError
 from components.geometry import ClipFormat, Geometry
 from datamodules.scenes import check_files, load_scenes, prepare
+from omnishuttle.catalogue import Catalogue
+from omnishuttle.evaluation import evaluate
+from omnishuttle.generation import generate_scenes
+from omnishuttle.report import documents
 
 
 def picture(path, size=(8, 8)):
@@ -53,7 +61,7 @@ def msrvtt(tmp_path):
         crops = []
         for clip, tag in (("video7", "old man"), ("video9", "girl's doll")):
             crop = f"msrvtt_personalization_data/{clip}/{tag.replace(' ', '_')}{infix}.frame2.png"
-            save_video(picture(tmp_path / crop).with_name("video.mp4"), numbered_frames(2))
+            save_video(picture(tmp_path / crop).with_name("video.mp4"), numbered_frames(16))
             crops.append(str({tag: [crop]}))
         (tmp_path / f"{mode}_mode_videos.txt").write_bytes(b"\xef\xbb\xbfvideo7\r\nvideo9\r\n")
         (tmp_path / f"{mode}_mode_prompts.txt").write_text("A man rides.\nA doll sits.")
@@ -108,3 +116,27 @@ def test_movebench_tracks_follow_the_first_frame_to_another_size(tmp_path, kind,
     file.write_text("clip.01.mp4;A dog runs.")
     with pytest.raises(InputError, match="line 1: must be a video's name, a comma and the prompt"):
         load_scenes(file)
+
+
+def test_generate_and_evaluate_take_each_benchmark(msrvtt, monkeypatch):
+    monkeypatch.chdir(msrvtt)
+    monkeypatch.setattr(documents, "plot", lambda section: "")
+    picture(Path("first_frame/clip_01.jpg"), (16, 16)), Path("track/multi").mkdir(parents=True)
+    np.save("track/multi/clip_01_tracks.npy", np.full((1, 5, 2, 2), 8.0))
+    np.save("track/multi/clip_01_visibility.npy", np.ones((1, 5, 2), bool))
+    Path("multi_track.txt").write_text("clip_01.mp4,Still.")
+    case = {"img_paths": ["first_frame/clip_01.jpg"], "prompt": "A man.", "class_label": ["Man"]}
+    Path("Open-Domain_Eval.json").write_text(json.dumps({"singlehuman_3": case}))
+    model, catalogue = make_model(msrvtt / "model"), Catalogue((f"file://{Path(__file__).parent / 'conf'}",))
+    for file, metric, names in [
+        ("Open-Domain_Eval.json", "r_dino", ["singlehuman_3"]),
+        ("subject_mode_videos.txt", "r_dino", ["video7", "video9"]),
+        ("multi_track.txt", "epe", ["clip_01"]),
+    ]:
+        videos, scores = Path(names[0]), Path("scores", names[0])
+        settings = [f"scenes={file}", f"model={model}", f"out={videos}", "devices=[cpu]"]
+        generate_scenes(catalogue.compose("generate", settings)[0], catalogue)
+        assert sorted(video.name for video in videos.glob("*[0-9].mp4")) == [f"{name}.mp4" for name in names]
+        settings = [f"scenes={file}", f"videos={videos}", f"out={scores}", "perception=blocks", f"metrics=[{metric}]"]
+        assert evaluate(catalogue.compose("evaluate", settings)[0], catalogue, Console(file=io.StringIO()))
+        assert np.isfinite(json.loads((scores / "metrics.json").read_text())[metric])

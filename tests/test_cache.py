@@ -225,6 +225,18 @@ def test_a_disk_that_fails_stops_the_stage_and_sets_nothing_aside(data, monkeypa
     assert not list(job.store.cache.glob("v1/*/*/*.txt"))
 
 
+def test_one_failed_read_sets_nothing_aside(data, monkeypatch):
+    job, real = first_cache(data), av.open
+
+    def once(*_, **__):
+        monkeypatch.setattr(av, "open", real)
+        raise OSError(5, "Input/output error")
+
+    monkeypatch.setattr(av, "open", once)
+    run(job)
+    assert av.open is real and not (job.folder.result / "set_aside.txt").read_text()
+
+
 def test_text_from_a_gpu_is_stored_in_half_the_space_and_unchanged(tmp_path):
     text = torch.cat([torch.randn(1, 3, 8).bfloat16().float(), torch.zeros(1, 7, 8)], dim=1)
     cache = Cache(tmp_path, "", "", tmp_path / "receipt", replace(CONDITIONER, text_encoder=lambda _: text))

@@ -81,6 +81,11 @@ def test_a_paper_scale_dry_run_opens_no_model_and_writes_only_the_index(paper, m
     assert [str(path) for path in Path().glob("*/*/*")] == ["outputs/store/index"]
 
 
+def test_a_dry_run_says_how_large_the_cache_may_grow(paper):
+    text = dry_run(*paper, "experiment=dreamvideo_omni", "+data.videos.scenes.windows=1000")
+    assert f"adds up to {1000 * (4 * 16 * 13 * 60 * 104 + 3 * 480 * 832) / 2**30:.1f} GB of latents" in text
+
+
 def test_a_set_up_that_cannot_fit_says_so(paper):
     overrides = [*paper, "experiment=domainshuttle"]
     assert "not fit" not in dry_run(*overrides, slurm=launcher("nodes=4", "gpus_per_node=8"))

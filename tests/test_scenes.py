@@ -132,7 +132,10 @@ def test_a_scene_built_in_python(tmp_path, monkeypatch):
         Scene(prompt="p", vidoe="a.mp4")
 
 
-def test_paths_written_on_windows_name_the_same_files(tmp_path):
+def test_paths_written_on_windows_or_macos_name_the_same_files(tmp_path):
+    (tmp_path / "caf\u00e9.mp4").touch()
+    (tmp_path / "s.yaml").write_text("prompt: x\nvideo: .\\cafe\u0301.mp4", "utf-8")
+    assert load_scenes(tmp_path / "s.yaml")[0].video.exists()
     (tmp_path / "s.yaml").write_text("prompt: x\nvideo: my clips\\公园.MP4", "utf-8")
     assert load_scenes(tmp_path / "s.yaml")[0].video == tmp_path / "my clips" / "公园.MP4"
 

@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import unicodedata
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -47,9 +48,12 @@ def _path(value: Any, info: ValidationInfo) -> str:
     if "://" in str(value):
         raise ValueError(f"{value} is an address; download the file and give its path")
     folder = (info.context or {}).get("folder", Path())
-    if "\\" in str(value) and not os.path.lexists(folder / value):  # written on Windows
-        value = str(value).replace("\\", "/")
-    return str((folder / os.path.expanduser(value)).absolute())  # noqa: PTH111 (Path's raises on "~name.png")
+    name = os.path.expanduser(value)  # noqa: PTH111 (Path's raises on "~name.png")
+    if "\\" in name or not name.isascii():  # Windows has other slashes, and macOS other codes for accents
+        slashed = name.replace("\\", "/")
+        spellings = (name, slashed, *(unicodedata.normalize(form, slashed) for form in ("NFC", "NFD")))
+        name = next((spelling for spelling in spellings if os.path.lexists(folder / spelling)), slashed)
+    return str((folder / name).absolute())
 
 
 def _not_boolean(value: Any) -> Any:

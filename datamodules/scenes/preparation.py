@@ -34,14 +34,14 @@ def prepare(
     if not 0 <= start < 1:
         raise InputError(f"start={start}: must be at least 0 and less than 1")
     target = (format.width, format.height)
+    picture, window, video, first_frame = None, Window(np.arange(format.frames)), None, None
+    if scene.video and footage is None:
+        footage, video = read_window(scene, format, geometry, start)
     with located(scene.where):
-        picture, window, video, first_frame = None, Window(np.arange(format.frames)), None, None
         if scene.first_frame:
             with located("first_frame"):
                 still = Still(read_image(scene.first_frame))
                 picture, first_frame = still.size, read_frames(still, [0], target)[0]
-        if scene.video and footage is None:
-            footage, video = read_window(scene, format, geometry, start)
         if footage:
             picture, window = footage.size, Window.of_video(footage.times, format, geometry, start)
         picture = picture or scene.size or target
@@ -63,7 +63,7 @@ def prepare(
 
 def read_window(scene: Scene, format: ClipFormat, geometry: Geometry, start: float) -> tuple[Footage, Tensor]:
     assert scene.video is not None
-    with located("video"):
+    with located(scene.where), located("video"):
         source = open_source(scene.video, scene.span, scene.crop)
         shown = Window.of_video(source.times, format, geometry, start).shown.tolist()
         return Footage(source.size, source.times), read_frames(source, shown, (format.width, format.height))

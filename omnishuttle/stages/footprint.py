@@ -9,7 +9,7 @@ from components.conditions import NOBODY
 from components.geometry import Geometry
 from components.wan.shape import WanShape
 from datamodules.loading import Batching
-from omnishuttle.stages.assembly import Assembly
+from omnishuttle.stages.assembly import Assembly, open_source
 from omnishuttle.stages.job import Job
 from omnishuttle.stages.ranks import Ranks
 
@@ -74,6 +74,20 @@ def encoder_bytes(assembly: Assembly, cached: bool) -> float:
     full_size = model.shape.text_width == WanShape.text_width
     text = UMT5_BYTES * (model.text_encoder["name"] == "umt5" and not cached)
     return full_size * (text + WAN_VAE_BYTES * (model.codec["name"] == "wan_vae"))
+
+
+def cache_bytes(job: Job, geometry: Geometry) -> float:
+    """The most that a caching stage adds in latents and first frames. Text and references are left out."""
+    assembly, samples = Assembly(job.settings, job.catalogue), job.settings["samples"]
+    format, share = assembly.model.format, job.settings["stills"]
+    pixels = max(each.height * each.width for each in assembly.shapes.formats(format))
+    still = 4 * assembly.model.shape.channels * pixels / geometry.pixel_stride**2
+    video = still * geometry.latent_frames(format.frames)
+    if "mixture" in job.settings:
+        return 2 * samples * (share * still + (1 - share) * video)
+    files = (open_source(entry, format, geometry) for entry in job.settings["data"].values())
+    windows = sum(len(source) * source.windows for source in files)
+    return min(share * samples, windows) * still + min((1 - share) * samples, windows) * (video + 3 * pixels)
 
 
 def footprint(job: Job, ranks: Ranks, geometry: Geometry) -> Footprint:

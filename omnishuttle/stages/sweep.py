@@ -12,16 +12,18 @@ from rich.table import Table
 
 from callbacks.checkpoints import last_step
 from components.errors import InputError
+from components.geometry import Geometry
 from datamodules.index.manifest import set_aside_list
 from datamodules.loading import Batching
 from datamodules.reading import located
 from datamodules.shards import SET_ASIDE
 from omnishuttle.catalogue import Catalogue
 from omnishuttle.stages.arrays import set_aside_note
+from omnishuttle.stages.assembly import Assembly
 from omnishuttle.stages.caching import with_cache
 from omnishuttle.stages.changes import abandoned, remember
 from omnishuttle.stages.estimates import print_estimates
-from omnishuttle.stages.footprint import Footprint, footprint
+from omnishuttle.stages.footprint import Footprint, cache_bytes, footprint
 from omnishuttle.stages.ingredients import Ingredients
 from omnishuttle.stages.job import Job
 from omnishuttle.stages.local import LocalLauncher
@@ -101,14 +103,19 @@ class Sweep:
             self.console.print(note, markup=False, highlight=False, soft_wrap=True)
 
     def footprints(self) -> list[tuple[Job, Footprint]]:
-        ingredients, ranks = Ingredients(self.catalogue, download=False), self.launcher.ranks
-        specs = {stage.key: entry.recipe.spec for entry in self.entries for stage in entry.recipe.stages}
-        training = {key: job for key, job in self.jobs.items() if job.stage.steps and not job.folder.finished}
-        return [(job, footprint(job, ranks, ingredients.geometry(specs[key]))) for key, job in training.items()]
+        training = [job for job in self.jobs.values() if job.stage.steps and not job.folder.finished]
+        return [(job, footprint(job, self.launcher.ranks, self.geometry(job))) for job in training]
+
+    def geometry(self, job: Job) -> Geometry:
+        return Ingredients(self.catalogue, download=False).geometry(Assembly(job.settings, self.catalogue).model)
 
     def print_estimates(self) -> None:
         if sizes := self.footprints():
             print_estimates(sizes, self.launcher.ranks, self.console)
+        for key, job in self.jobs.items():
+            if job.array and not job.folder.finished:
+                size = cache_bytes(job, self.geometry(job)) / 2**30
+                self.say(f"{key} adds up to {size:,.1f} GB of latents to {job.store.cache}.")
 
     def run(self) -> dict[str, str]:
         for entry in self.entries:

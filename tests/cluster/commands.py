@@ -34,7 +34,8 @@ def saved_steps(stage):
 class Command(subprocess.Popen):
     def __init__(self, folder, name, verb, *overrides, **environment):
         self.log = folder / f"{name}.out"
-        environment = {**os.environ, "PYTHONPATH": str(HERE), "OMP_NUM_THREADS": "1", "COLUMNS": "200", **environment}
+        paths = os.pathsep.join(map(str, (HERE, HERE.parents[1])))
+        environment = {**os.environ, "PYTHONPATH": paths, "OMP_NUM_THREADS": "1", "COLUMNS": "200", **environment}
         with self.log.open("w") as log:
             line = [sys.executable, "-m", "omnishuttle", verb, *SPECK, *overrides]
             super().__init__(line, cwd=folder, env=environment, stdout=log, stderr=log, start_new_session=True)

@@ -4,6 +4,7 @@ import os
 import time
 from pathlib import Path
 
+from datamodules.scene_files import SceneFiles
 from datamodules.world.world import World
 
 
@@ -14,6 +15,17 @@ class Slow(World):
         if "SLOW_WHILE" in os.environ and Path(os.environ["SLOW_WHILE"]).exists():
             time.sleep(4)
         return super().clip(*arguments, **named)
+
+
+class SlowScenes(SceneFiles):
+    """Caches slowly for as long as the file `$SLOW_WHILE` exists, and notes each sample beside that file."""
+
+    def fill(self, index, variant):
+        slow = Path(os.environ["SLOW_WHILE"])
+        time.sleep(2 * slow.exists())
+        with slow.with_name("filled.txt").open("a") as notes:
+            print(variant, file=notes)
+        super().fill(index, variant)
 
 
 class Broken(World):

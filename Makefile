@@ -10,7 +10,7 @@ ARGS ?=
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: install demo ablation test test-cluster lint
+.PHONY: install demo ablation test test-cluster test-models lint
 
 install: $(INSTALLED)
 
@@ -29,7 +29,11 @@ test: $(INSTALLED)
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
 
 test-cluster: $(INSTALLED)
-	bash tests/cluster/run.sh $(BIN)/pytest tests/cluster/test_sweep.py
+	bash tests/cluster/run.sh $(BIN)/pytest tests/cluster/test_sweep.py tests/cluster/test_array.py tests/cluster/test_curation.py
+
+# Downloads the light perception models.
+test-models: $(INSTALLED)
+	$(BIN)/pytest tests/models
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -50,21 +50,22 @@ def read_document(path: Path) -> Any:
         try:
             if not text.strip():
                 return []
-            return _yaml(text) if suffix in YAML else _json(text) if suffix in JSON else _json_lines(text)
+            return _yaml(text) if suffix in YAML else parse_json(text) if suffix in JSON else _json_lines(text)
         except RecursionError:
             raise InputError("is nested too deeply") from None
 
 
 def _json_lines(text: str) -> list[Any]:
-    records = []
-    for number, line in enumerate(text.split("\n"), 1):  # splitlines would also break at U+2028 inside a prompt
-        if line.strip():
-            with located(f"line {number}"):
-                records.append(_json(line, "; JSON Lines holds one whole scene on each line"))
-    return records
+    lines = enumerate(text.split("\n"), 1)  # splitlines would also break at U+2028 inside a prompt
+    return [json_line(number, line) for number, line in lines if line.strip()]
 
 
-def _json(text: str, hint: str = "") -> Any:
+def json_line(number: int, line: str) -> Any:
+    with located(f"line {number}"):
+        return parse_json(line, "; JSON Lines holds one whole scene on each line")
+
+
+def parse_json(text: str, hint: str = "") -> Any:
     try:
         return json.loads(text, object_pairs_hook=_unique)
     except json.JSONDecodeError as error:
@@ -75,6 +76,8 @@ def _json(text: str, hint: str = "") -> Any:
         raise InputError(f"{place}: not valid JSON near {near!r} ({error.msg}){hint}") from None
     except InputError:
         raise
+    except RecursionError:
+        raise InputError("is nested too deeply") from None
     except ValueError as error:
         raise InputError(f"not valid JSON ({error})") from None
 

@@ -11,7 +11,7 @@ from components.rope import Slots
 from components.wan.copies import slot_counts
 from components.wan.shape import WanShape
 from datamodules.loading import Batching
-from omnishuttle.stages.assembly import Assembly
+from omnishuttle.stages.assembly import Assembly, open_source
 from omnishuttle.stages.job import Job
 from omnishuttle.stages.ranks import Ranks
 
@@ -79,19 +79,32 @@ def state_bytes(job: Job, ranks: Ranks, parameters: int, trainable: int) -> floa
     return (4 * parameters + averages) / (ranks.count if stage == 3 else 1) + 16 * trainable / ranks.count + buckets
 
 
-def encoder_bytes(assembly: Assembly) -> float:
+def encoder_bytes(assembly: Assembly, cached: bool) -> float:
     model = assembly.model
     full_size = model.shape.text_width == WanShape.text_width
-    return full_size * (
-        UMT5_BYTES * (model.text_encoder["name"] == "umt5") + WAN_VAE_BYTES * (model.codec["name"] == "wan_vae")
-    )
+    text = UMT5_BYTES * (model.text_encoder["name"] == "umt5" and not cached)
+    return full_size * (text + WAN_VAE_BYTES * (model.codec["name"] == "wan_vae"))
+
+
+def cache_bytes(job: Job, geometry: Geometry) -> float:
+    """The most that a caching stage adds in latents and first frames. Text and references are left out."""
+    assembly, samples = Assembly(job.settings, job.catalogue), job.settings["samples"]
+    format, share = assembly.model.format, job.settings["stills"]
+    pixels = max(each.height * each.width for each in assembly.shapes.formats(format))
+    still = 4 * assembly.model.shape.channels * pixels / geometry.pixel_stride**2
+    video = still * geometry.latent_frames(format.frames)
+    if "mixture" in job.settings:
+        return 2 * samples * (share * still + (1 - share) * video)
+    files = (open_source(entry, format, geometry) for entry in job.settings["data"].values())
+    windows = sum(len(source) * source.windows for source in files)
+    return min(share * samples, windows) * still + min((1 - share) * samples, windows) * (video + 3 * pixels)
 
 
 def footprint(job: Job, ranks: Ranks, geometry: Geometry) -> Footprint:
     settings, kind, assembly = job.settings, job.stage.kind, Assembly(job.settings, job.catalogue)
     shape, format, bf16 = assembly.model.shape, assembly.model.format, settings["precision"] == "bf16"
     frames = 1 if settings["stills"] == 1 else geometry.latent_frames(format.frames)
-    canvas = format.height * format.width // geometry.token_pixels**2
+    canvas = max(each.height * each.width for each in assembly.shapes.formats(format)) // geometry.token_pixels**2
 
     with torch.device("meta"):
         network: nn.Module = assembly.reward_network() if kind == "reward_model" else assembly.transformer()
@@ -118,7 +131,7 @@ def footprint(job: Job, ranks: Ranks, geometry: Geometry) -> Footprint:
     per_token *= Batching(settings["batch"], ranks.count, job.run["micro_batch"]).micro_batch
 
     parameters, trainable = count(network), count(network, trainable=True)
-    state = state_bytes(job, ranks, parameters + frozen, trainable) + encoder_bytes(assembly)
+    state = state_bytes(job, ranks, parameters + frozen, trainable) + encoder_bytes(assembly, job.cache is not None)
     if job.strategy.get("stage") == 3:
         state += 8 * parameters / depth  # one block gathered, with its gradients
     calls = 3 * blocks if kind == "reward_model" else blocks  # it reads the two videos and the references apart

@@ -26,6 +26,7 @@ from components.wan.execution import Execution
 from components.wan.initialisation import start_local
 from components.weights import Checkpoint, load_weights, open_wan
 from datamodules.loading import Batching, Passes, Samples, loader
+from datamodules.preferences.cached import CachedPairs
 from lightning_modules.base import Plan, StageModule
 from lightning_modules.export import export
 from lightning_modules.optimisation import is_block_matrix
@@ -33,8 +34,10 @@ from lightning_modules.reward_feedback import RewardFeedback, Rollout
 from lightning_modules.reward_model import RewardModel
 from lightning_modules.strategies.state import editing, writing
 from lightning_modules.supervised import Supervised
+from omnishuttle.evaluation.choosing import build_metrics
 from omnishuttle.models.folder import CONFIG
-from omnishuttle.stages.assembly import Assembly, build_metrics
+from omnishuttle.stages.assembly import Assembly
+from omnishuttle.stages.caching import assembly_of, draws_name, validation_clips
 from omnishuttle.stages.footprint import footprint
 from omnishuttle.stages.job import TIMING, WEIGHTS, Job
 from omnishuttle.stages.preferences import pair_examples
@@ -106,7 +109,9 @@ def module_and_samples(job: Job, assembly: Assembly, ranks: Ranks) -> tuple[Stag
     )
     if job.stage.kind == "reward_model":
         build, loss = partial(starting_reward_model, job, assembly), PAIR_LOSSES[settings["lirm"]["loss"]]
-        return RewardModel(build, plan, assembly.conditioner, assembly.levels, loss), pair_examples(job, assembly)
+        pairs, cache = pair_examples(job, assembly), assembly.cache
+        samples = CachedPairs(pairs, cache, draws_name(job.cache)) if cache and job.cache else pairs
+        return RewardModel(build, plan, assembly.conditioner, assembly.levels, loss), samples
     common = (partial(starting_generator, job, assembly), plan, assembly.objective())
     if job.stage.kind == "supervised":
         return Supervised(*common), assembly.examples()
@@ -117,11 +122,10 @@ def module_and_samples(job: Job, assembly: Assembly, ranks: Ranks) -> tuple[Stag
 
 
 def validation(job: Job, assembly: Assembly, writer: SummaryWriter | None, ema: Ema) -> list[Callback]:
-    """None for the reward model, nor for one of two experts, which cannot sample alone."""
-    if not job.run["validate_steps"] or job.stage.kind == "reward_model" or assembly.model.boundary is not None:
+    if not job.validation_cases:
         return []
-    source, sampler = assembly.source(job.validation["test"]), Sampler(**job.validation["sampler"]).exact()
-    clips = [source.clip(case) for case in range(min(job.run["validate_cases"], len(source)))]
+    sampler = Sampler(**job.validation["sampler"]).exact()
+    clips = validation_clips(assembly, job.validation["test"], job.validation_cases)
     if job.settings["dropping"].get("references") == 1:
         clips = [replace(clip, subjects=[replace(s, reference_sets=[]) for s in clip.subjects]) for clip in clips]
 
@@ -136,7 +140,7 @@ def validation(job: Job, assembly: Assembly, writer: SummaryWriter | None, ema: 
 def train(job: Job, ranks: Ranks, result: Path, extra: Callable[[Checkpoints], list[Callback]] = lambda _: []) -> None:
     """Every rank calls this. The first writes `result`. `extra` gives further callbacks, which may ask for a save."""
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
-    assembly, run, steps = Assembly(job.settings, job.catalogue), job.run, job.stage.steps
+    assembly, run, steps = assembly_of(job), job.run, job.stage.steps
     module, samples = module_and_samples(job, assembly, ranks)
     batching = Batching(job.settings["batch"], ranks.count, run["micro_batch"])
     writer = open_board(job) if ranks.first else None

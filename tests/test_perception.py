@@ -66,7 +66,7 @@ def test_a_bad_choice_is_refused_before_loading(override, role, message):
 
 def test_a_missing_library_names_its_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "insightface", None)
-    with pytest.raises(InputError, match=r"omnishuttle\[faces\]"):
+    with pytest.raises(InputError, match=r"pip install .\.\[faces\]"):
         perception().describe("face")
 
 

@@ -24,7 +24,7 @@ class ModelError(RuntimeError):
 
 def require(module: str, extra: str) -> None:
     if not find_spec(module):
-        raise InputError(f"{module} is not installed: pip install 'omnishuttle[{extra}]'")
+        raise InputError(f"{module} is not installed: in your clone of OmniShuttle, run pip install '.[{extra}]'")
 
 
 @dataclass(kw_only=True, eq=False)

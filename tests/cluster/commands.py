@@ -10,7 +10,12 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 HERE = Path(__file__).parent
-SPECK = ["--config-dir", str(HERE / "conf"), "scale=speck", "experiment=unified", "lirm=none"]
+SPECK = ["scale=speck", "experiment=unified", "lirm=none"]
+PAINTED = ["perception=painted", "frames=5", "steps.references.least_side=16"]
+CLUSTER = [
+    "hydra/launcher=slurm",
+    *(f"hydra.launcher.{setting}" for setting in ("partition=low", "gpus_per_node=0", "cpus_per_task=1")),
+]
 PATIENCE = 600
 
 
@@ -34,10 +39,11 @@ def saved_steps(stage):
 class Command(subprocess.Popen):
     def __init__(self, folder, name, verb, *overrides, **environment):
         self.log = folder / f"{name}.out"
-        paths = os.pathsep.join(map(str, (HERE, HERE.parents[1])))
+        paths = os.pathsep.join(map(str, (HERE, HERE.parent, HERE.parents[1])))
         environment = {**os.environ, "PYTHONPATH": paths, "OMP_NUM_THREADS": "1", "COLUMNS": "200", **environment}
         with self.log.open("w") as log:
-            line = [sys.executable, "-m", "omnishuttle", verb, *SPECK, *overrides]
+            small = ["--config-dir", str(HERE / "conf"), *(PAINTED if verb == "curate" else SPECK)]
+            line = [sys.executable, "-m", "omnishuttle", verb, *small, *overrides]
             super().__init__(line, cwd=folder, env=environment, stdout=log, stderr=log, start_new_session=True)
 
     @property

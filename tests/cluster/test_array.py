@@ -3,7 +3,7 @@
 import json
 import os
 
-from commands import commands, until
+from commands import CLUSTER, commands, until
 from safetensors.numpy import load_file
 from test_sweep import SUBMITTED, is_requeued, job, jobs_in, slurm
 
@@ -12,10 +12,6 @@ from tests.footage import damage, noise, save_video
 SCENES = [
     *("data=scenes", "data.path=scenes.jsonl", "data.videos.scenes._target_=hazards.SlowScenes"),
     *("stages.video.steps=4", "stages.video.batch=128", "run.micro_batch=64", "run.workers=0"),
-]
-CLUSTER = [
-    "hydra/launcher=slurm",
-    *(f"hydra.launcher.{setting}" for setting in ("partition=low", "gpus_per_node=0", "cpus_per_task=1")),
 ]
 
 

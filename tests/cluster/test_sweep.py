@@ -9,14 +9,13 @@ import subprocess
 from types import SimpleNamespace
 
 import pytest
-from commands import commands, saved_steps, steps_done, until
+from commands import CLUSTER, commands, saved_steps, steps_done, until
 from safetensors.numpy import load_file
 
 ZERO3 = ["strategy=zero3", "strategy.kept_whole=0", "strategy.bucket=10000"]
-CLUSTER = [
-    "hydra/launcher=slurm",
-    *(f"hydra.launcher.{setting}" for setting in ("partition=low", "gpus_per_node=0", "tasks_per_node=2")),
-    *(f"hydra.launcher.{setting}" for setting in ("cpus_per_task=1", "timeout_min=120", "signal_delay_s=1800")),
+TWO_RANKS = [
+    *CLUSTER,
+    *(f"hydra.launcher.{setting}" for setting in ("tasks_per_node=2", "timeout_min=120", "signal_delay_s=1800")),
 ]
 SUBMITTED = "The jobs go on"
 
@@ -44,7 +43,7 @@ def story(tmp_path_factory):
     folder = tmp_path_factory.mktemp("sweep")
     store, slow = folder / "store", folder / "slow"
     slow.touch()
-    sweep = ["ablate", "table=[first,second]", "out=tables", "store=store", *ZERO3, *CLUSTER]
+    sweep = ["ablate", "table=[first,second]", "out=tables", "store=store", *ZERO3, *TWO_RANKS]
     with commands(folder) as start:
         killed = start("killed", *sweep, SLOW_WHILE=str(slow))
         killed.until(lambda: SUBMITTED in killed.output, "submitting")
@@ -52,7 +51,7 @@ def story(tmp_path_factory):
         keys = jobs_in(killed, "submitted")
         pretrain, cancelled, _, _, interrupted, _, _, failing, _, _ = keys
         again = start("again", *sweep)
-        other = start("other", "train", "out=other", "store=store", *ZERO3, *CLUSTER, "--multirun")
+        other = start("other", "train", "out=other", "store=store", *ZERO3, *TWO_RANKS, "--multirun")
         for command in (again, other):
             command.until(lambda command=command: SUBMITTED in command.output, "finding the jobs")
 

@@ -4,13 +4,13 @@ SEEDS ?= 0
 SCALE ?= tiny
 # LAUNCHER=slurm sends `ablation` to a cluster.
 LAUNCHER ?= basic
-# Further overrides for `demo` and `ablation`, as in ARGS="dry_run=true".
+# Further overrides for `demo`, `ablation` and `bench`, as in ARGS="dry_run=true".
 ARGS ?=
 
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: install demo ablation test test-cluster test-models lint
+.PHONY: install demo ablation bench test test-cluster test-models lint
 
 install: $(INSTALLED)
 
@@ -24,6 +24,10 @@ demo: $(INSTALLED)
 
 ablation: $(INSTALLED)
 	$(BIN)/omnishuttle ablate "table=[$(TABLE)]" "seeds=[$(SEEDS)]" scale=$(SCALE) hydra/launcher=$(LAUNCHER) $(ARGS)
+
+bench: $(INSTALLED)
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[bench]"
+	$(BIN)/python -m benchmarks $(ARGS)
 
 test: $(INSTALLED)
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from components.metrics.scoring import by_metric, means, score_clip
 from omnishuttle import Pipeline
-from omnishuttle.stages.assembly import build_metrics, open_source
+from omnishuttle.evaluation.choosing import build_metrics
+from omnishuttle.stages.assembly import open_source
 
 SHOWN = ("identity", "miou", "epe")
 

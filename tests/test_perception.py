@@ -142,6 +142,33 @@ def test_detr_finds_a_name_only_as_the_class_that_it_ends_in():
     ]
 
 
+def test_a_box_that_detr_misnames_is_found_under_the_class_that_clip_gives_it():
+    class Namer:
+        """Red is a car, green a phone and blue a dog."""
+
+        def __call__(self, images):
+            return torch.stack([crop.float().mean((1, 2)) / 255 for crop in images])
+
+        def text(self, texts):
+            return torch.tensor([[float(label in text) for label in ("car", "phone", "dog")] for text in texts])
+
+    def network():
+        """Two objects, both taken for phones, and an empty place. The last class is no object."""
+        chances = torch.tensor([[[0, 0, 0.9, 0, 0.1], [0, 0, 0.8, 0, 0.2], [0, 0, 0.1, 0, 0.9]]])
+        boxes = torch.tensor([[[0.25, 0.25, 0.5, 0.5], [0.75, 0.5, 0.5, 1], [0.25, 0.75, 0.5, 0.5]]])
+        return SimpleNamespace(logits=chances.log(), pred_boxes=boxes)
+
+    network.config = SimpleNamespace(id2label=dict(enumerate(["N/A", "car", "cell phone", "dog"])))
+    frame = torch.zeros(3, 20, 40, dtype=torch.uint8)
+    frame[0, :, :20] = frame[1, :, 20:] = 255
+    detector = perception("perception=light").detector
+    detector.network, detector.namer = (network, lambda **_: SimpleNamespace(to=lambda _: {})), Namer()
+    (found,) = detector([frame], ["red car", "dog"])
+    assert found.boxes.tolist() == [[0, 0, 20, 10]] and torch.allclose(found.scores, torch.tensor([[0.9, 0]]))
+    detector.namer = None
+    assert not len(detector([frame], ["red car"])[0].boxes)
+
+
 def test_gme_reads_the_last_token_with_image_tokens_numbered_like_text(tmp_path):
     weights = f"perception.gme.weights={random_models.qwen2_vl(tmp_path)}"
     gme, images = perception(weights, "+perception.gme.min_image_tokens=6").gme, [image(28, 28), image(140, 168)]
@@ -175,6 +202,17 @@ def test_qwen3_vl_replies_chooses_and_rates(tmp_path):
         assert vlm.choose(images, "Which?", ["level 2", "level 4"]) == option
     favoured[:] = ["Ġp"]
     assert models.quality([images[0].expand(3, -1, -1, -1)]).tolist() == [0.25]
+
+
+def test_qwen_image_edit_follows_its_seed_and_instruction(tmp_path, monkeypatch):
+    from diffusers.pipelines.qwenimage import pipeline_qwenimage_edit as library
+
+    monkeypatch.setattr(library, "calculate_dimensions", lambda area, ratio: (64, 32, None))  # not a megapixel
+    weights = f"perception.editor.weights={random_models.qwen_image_edit(tmp_path)}"
+    editor, reference = perception(weights, "+perception.editor.steps=2").editor, image(20, 40)
+    first, again, other = (editor(reference, instruction) for instruction in ("As a toy.", "As a toy.", "In ink."))
+    assert (first.shape, first.dtype) == ((3, 32, 64), torch.uint8)
+    assert torch.equal(first, again) and not torch.equal(first, other)
 
 
 def test_the_aesthetic_head_is_linear_in_the_embedding(tmp_path):

@@ -193,6 +193,10 @@ def test_answers_that_cannot_be_counted_stop_the_tally(tmp_path):
     file = answer(out, "one", {"Scene 0": [GOOD, FAIR, POOR]})
     with pytest.raises(InputError, match="pairs_from=style: the study's criteria are quality"):
         tally(out, "pairs_from=style")
+    mailed = answer(out, "two", {"Scene 0": [GOOD, FAIR, POOR]}, name="answers-two.json.txt")
+    with pytest.raises(InputError, match=r"json\.txt: is named like a person's answers"):
+        tally(out)
+    mailed.unlink()
     answer(out, "one", {"Scene 0": [POOR, FAIR, GOOD]}, name="edited.json")
     with pytest.raises(InputError, match="the same person's"):
         tally(out)

@@ -10,13 +10,21 @@ from typing import Any
 import torch
 from torch import Tensor
 from torchvision.ops import box_convert, nms
+from torchvision.transforms.functional import pil_to_tensor
 
 from components.perception.base import Model, ModelError, picture
-from components.perception.roles import Detections, Images
+from components.perception.roles import Detections, Images, JointEmbedder
 from components.weights.repository import anchored
 
 # What follows one of these words describes the thing, as in "man with a dog".
 QUALIFIER = re.compile(r" (?:in|on|at|with|of|from|near|by|behind|that|who|which|wearing|holding|riding) .*")
+CLIP_SCALE = 100  # from CLIP's cosines to its logits
+
+
+def in_pixels(boxes: Tensor, image: Tensor) -> Tensor:
+    """Centres and sizes, in shares of the image -> corners inside it."""
+    height, width = image.shape[-2:]
+    return box_convert(boxes, "cxcywh", "xyxy").clamp(0, 1) * torch.tensor([width, height, width, height])
 
 
 def words(name: str) -> str:
@@ -52,9 +60,7 @@ class QueryDetector(Model):
         return []
 
     def select(self, image: Tensor, boxes: Tensor, scores: Tensor) -> Detections:
-        height, width = image.shape[-2:]
-        scores = scores * (scores >= self.threshold)
-        boxes = box_convert(boxes, "cxcywh", "xyxy").clamp(0, 1) * torch.tensor([width, height, width, height])
+        boxes, scores = in_pixels(boxes, image), scores * (scores >= self.threshold)
         candidate = scores.any(1) & (boxes[:, 2:] > boxes[:, :2]).all(1)
         boxes, scores = boxes[candidate], scores[candidate]
         kept = nms(boxes, scores.amax(1), self.overlap)
@@ -91,9 +97,14 @@ class GroundingDino(QueryDetector):
 
 @dataclass(kw_only=True, eq=False)
 class Detr(QueryDetector):
-    """A name counts as the class that it ends in, so a red car is any car. Other names are never found."""
+    """A name counts as the class that it ends in, so a red car is any car. Other names are never found.
+
+    DETR boxes an object in an unusual view well, but misnames it. So `namer` also sorts each box into DETR's classes,
+    and the surer of the two counts.
+    """
 
     synonyms: dict[str, list[str]] = field(default_factory=dict)  # by class
+    namer: JointEmbedder | None = None  # a CLIP
     needs = "timm"
 
     def load(self) -> Any:
@@ -103,9 +114,17 @@ class Detr(QueryDetector):
         return model, AutoImageProcessor.from_pretrained(anchored(self.weights))
 
     @cached_property
+    def labels(self) -> dict[str, int]:
+        return {words(label): n for n, label in self.network[0].config.id2label.items() if label != "N/A"}
+
+    @cached_property
     def classes(self) -> dict[str, int]:
-        classes = {words(label): n for n, label in self.network[0].config.id2label.items() if label != "N/A"}
-        return classes | {word: n for label, n in classes.items() for word in self.synonyms.get(label, [])}
+        return self.labels | {word: n for label, n in self.labels.items() for word in self.synonyms.get(label, [])}
+
+    @cached_property
+    def label_embeddings(self) -> Tensor:
+        assert self.namer
+        return self.namer.text([f"a photo of a {label}." for label in self.labels])
 
     @property
     def pattern(self) -> str:
@@ -125,7 +144,24 @@ class Detr(QueryDetector):
     def propose(self, pictures: list[Any], names: Sequence[str]) -> tuple[Tensor, Tensor]:
         model, processor = self.network
         output = model(**processor(images=pictures, return_tensors="pt").to(self.place))
-        by_class = output.logits.softmax(-1)
+        boxes, by_class = output.pred_boxes.cpu(), output.logits.softmax(-1).cpu()
+        if self.namer:
+            by_class = by_class.maximum(self.second_opinion(pictures, boxes, by_class))
         nothing = torch.zeros_like(by_class[..., 0])
         scores = [nothing if number is None else by_class[..., number] for number in map(self.class_of, names)]
-        return output.pred_boxes, torch.stack(scores, dim=-1)
+        return boxes, torch.stack(scores, dim=-1)
+
+    def second_opinion(self, pictures: list[Any], boxes: Tensor, by_class: Tensor) -> Tensor:
+        """[B, Q, classes]: DETR's chance that a box holds any object, shared among the classes by `namer`."""
+        assert self.namer
+        images, objectness = [*map(pil_to_tensor, pictures)], 1 - by_class[..., -1]
+        crops, result = {}, torch.zeros_like(by_class)
+        for index, query in (objectness >= self.threshold).nonzero().tolist():
+            x0, y0, x1, y1 = in_pixels(boxes[index, query], images[index]).long().tolist()
+            if x1 > x0 and y1 > y0:
+                crops[index, query] = images[index][:, y0:y1, x0:x1]
+        if crops:
+            shares = (CLIP_SCALE * self.namer(list(crops.values())) @ self.label_embeddings.T).softmax(-1)
+            for place, own in zip(crops, shares, strict=True):
+                result[place][list(self.labels.values())] = objectness[place] * own
+        return result

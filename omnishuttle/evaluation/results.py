@@ -73,7 +73,9 @@ def remarks(summary: Mapping[str, Any]) -> tuple[str, ...]:
 
 
 def model_name(model: Mapping[str, Any]) -> str:
-    parts = (model["name"], model["settings"].get("architecture"), model["weights"])
+    held = (own for own in model["settings"].values() if isinstance(own, dict) and "licence" in own)
+    inner = [f"with {model_name(own)}" for own in held]
+    parts = (model["name"], model["settings"].get("architecture"), model["weights"], *inner)
     return " ".join(str(part) for part in parts if part not in (None, "none"))
 
 
@@ -189,6 +191,6 @@ class Evaluation:
         parts = []
         for name, metric in self.metrics.items():
             weights = [model_name(model) for model in metric["models"].values()]
-            frames = [f"{frames} frames"] if (frames := metric["settings"].get("frames")) else []
+            frames = [f"frames={frames}"] if (frames := metric["settings"].get("frames")) else []
             parts.append(f"{name} ({', '.join(weights + frames)})" if weights + frames else name)
         return [f"Made with: {'; '.join(parts)}. {RECORD} has every setting."]

@@ -60,7 +60,10 @@ def _files(paths: Sequence[Path], own: Sequence[Path]) -> list[Path]:
         inside = [file for files in walk(path, None) for file in files] if os.path.isdir(path) else None  # noqa: PTH112
         if archives := having([".zip"], inside or []):
             raise InputError(f"{archives[0]}: may hold answers; unpack it, and remove it")
-        found += [path] if inside is None else having([".json"], inside)
+        sheets = having([".json"], inside or [])
+        if renamed := [file for file in inside or [] if file.name.startswith("answers-") and file not in sheets]:
+            raise InputError(f"{renamed[0]}: is named like a person's answers; end its name in .json, or remove it")
+        found += [path] if inside is None else sheets
     return [file for file in found if file.resolve() not in {path.resolve() for path in own}]
 
 

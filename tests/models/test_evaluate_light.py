@@ -11,7 +11,8 @@ from PIL import Image
 from rich.console import Console
 from skimage import data
 
-from datamodules.media import write_video
+from datamodules.media import from_image, write_video
+from omnishuttle import load_metrics
 from omnishuttle.catalogue import Catalogue
 from omnishuttle.evaluation import evaluate
 
@@ -55,12 +56,49 @@ def test_a_video_scores_higher_against_its_own_scene(crossed, metric):
 
 
 def test_a_panned_photo_is_a_paste_of_itself_only(crossed):
-    assert [crossed[case, "copy_paste"] for case in ("woman_woman", "woman_cat", "cat_cat", "cat_woman")] == [
-        1,
-        0,
-        1,
-        0,
-    ]
+    pasted = {case: value for (case, metric), value in crossed.items() if metric == "copy_paste"}
+    assert pasted == {"woman_woman": 1, "woman_cat": 0, "cat_cat": 1, "cat_woman": 0}
+
+
+def test_a_subject_that_is_not_there_takes_the_worst_value(tmp_path):
+    Image.fromarray(data.chelsea()).save(tmp_path / "cat.png")
+    write_video(tmp_path / "a.mp4", panned(data.astronaut()), 16)
+    subject = {"name": "cat", "references": ["cat.png"], "boxes": {0: ASTRONAUT}}
+    scene = {"id": "a", "prompt": "", "size": [SIDE, SIDE], "subjects": [subject]}
+    scores = scored(tmp_path, [scene], "metrics=[r_dino,miou,copy_paste]", "sample_frames=1")
+    assert scores == {("a", "r_dino"): 0, ("a", "miou"): 0, ("a", "copy_paste"): 1}
+
+
+def test_two_people_who_trade_places_are_a_swap(tmp_path):
+    woman, man = data.astronaut()[:, :400], np.dstack([data.camera()[:, :400]] * 3)
+    subjects = []
+    for name, photo, left in (("woman", woman, 0), ("man", man, 400)):
+        Image.fromarray(photo[:, ::-1]).save(tmp_path / f"{name}.png")
+        subjects.append({"name": name, "references": [f"{name}.png"], "boxes": {0: [left, 0, left + 400, 512]}})
+    videos = {"right": [woman, man], "traded": [man, woman]}
+    for name, halves in videos.items():
+        write_video(tmp_path / f"{name}.mp4", torch.from_numpy(np.hstack(halves)).movedim(-1, 0)[None], 16)
+    scenes = [{"id": name, "prompt": "", "size": [800, 512], "subjects": subjects} for name in videos]
+    assert scored(tmp_path, scenes, "metrics=identity_swap") == {
+        ("right", "identity_swap"): 0,
+        ("traded", "identity_swap"): 1,
+    }
+
+
+def test_embeddings_are_those_of_each_library_s_own_recipe():
+    """A wrong activation, crop or pooling would keep the order of the scores above, and change their size."""
+    import open_clip
+    import timm
+
+    photos = [Image.fromarray(photo) for photo in (data.astronaut(), data.chelsea(), data.coffee())]
+    clip, _, for_clip = open_clip.create_model_and_transforms("ViT-B-32-quickgelu", "openai")
+    dino = timm.create_model("vit_small_patch16_224.dino", pretrained=True, num_classes=0).eval()
+    for_dino = timm.data.create_transform(**timm.data.resolve_model_data_config(dino))
+    ours = load_metrics(["r_clip", "r_dino"], "light", ["perception.clip.architecture=ViT-B-32"], "cpu")
+    for name, embed, transform in (("r_clip", clip.eval().encode_image, for_clip), ("r_dino", dino, for_dino)):
+        with torch.no_grad():
+            expected = torch.nn.functional.normalize(embed(torch.stack([*map(transform, photos)])))
+        assert torch.allclose(ours[name].embedder([*map(from_image, photos)]), expected, atol=1e-4)
 
 
 def test_a_person_is_found_in_her_box_and_a_known_shift_is_tracked(tmp_path):

@@ -76,7 +76,8 @@ def test_a_paper_scale_dry_run_opens_no_model_and_writes_only_the_index(paper, m
     monkeypatch.setattr(Repository, "open", lambda source: pytest.fail(f"opened {source}"))
     text = dry_run(*paper, "experiment=dreamvideo_omni", slurm=launcher("nodes=2", "gpus_per_node=8"))
     assert "Estimates for 2 nodes of 8 GPUs, strategy=zero3" in text
-    assert re.search(rf"video-\w+ +1.42B +1.42B +{(13 + 13 + 10) * 30 * 52:,} ", text)
+    least, most = ((13 + 13 + slots) * 30 * 52 for slots in (2, 10))  # equal padding slots count as one
+    assert re.search(rf"video-\w+ +1.42B +1.42B +{least:,}-{most:,} ", text)
     assert "not fit" not in text
     assert [str(path) for path in Path().glob("*/*/*")] == ["outputs/store/index"]
 

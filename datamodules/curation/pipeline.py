@@ -13,6 +13,7 @@ from components.files import atomic_path
 from components.perception import ModelError
 from components.weights.repository import first_line
 from datamodules.curation.cutting import Cut, Cutter
+from datamodules.curation.draft import Draft
 from datamodules.curation.reading import read_draft
 from datamodules.curation.saving import Record, Saver, part_of, present
 from datamodules.curation.steps import Dropped, Step
@@ -99,8 +100,9 @@ class Pipeline:
     def run(self, scene: Scene, source: Source, cut: Cut, blank: Verdict, scratch: Path, folder: Path) -> Verdict:
         with unusable():
             draft = read_draft(scene, source, cut, self.pixels)
-        screens = [(name, step.screen) for name, step in self.steps.items()]
-        for name, step in [*screens, *self.steps.items()]:
+        calls: list[tuple[str, Callable[[Draft], None]]] = [(name, step.screen) for name, step in self.steps.items()]
+        calls += self.steps.items()
+        for name, step in calls:
             try:
                 step(draft)
             except Dropped as drop:

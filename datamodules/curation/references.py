@@ -51,8 +51,9 @@ class References(Step):
             known = max(before[:1] + after[:1], key=area, default=None)
             views = sorted(before[1:] + after[1:], key=area, reverse=True)
             whole = [view for view in views if known is not None and self.whole(view, known)]
+            shown = [] if known is None else [known]
             question = self.prompt.replace("{name}", figure.name or "subject")
-            figure.references = [v for v in whole if self.vlm.choose([known, v], question, ["yes", "no"]) == "yes"]
+            figure.references = [v for v in whole if self.vlm.choose([*shown, v], question, ["yes", "no"]) == "yes"]
             small, rejected = len(views) - len(whole), len(whole) - len(figure.references)
             notes.append(f"{figure.name}: {len(views)} views, {small} partial or small, {rejected} rejected")
             if figure.references:

@@ -28,7 +28,8 @@ from datamodules.scenes.loading import check_ids, listed_id
 from datamodules.shards import check_most_work
 from datamodules.text import text_lines
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 def in_order(function: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[Result]:
@@ -90,7 +91,8 @@ def if_fresh(latest: Path, folder: Path, workers: int) -> SceneIndex | None:
 def write_manifest(file: Path, folder: Path, made: list[tuple[str, str]]) -> SceneIndex:
     if not made:
         raise InputError(f"{file}: holds no scenes")
-    parts, facts, ids, causes, digest, count = [], [], [], {}, hashlib.sha256(), 0
+    parts, facts, ids, digest, count = [], [], [], hashlib.sha256(), 0
+    causes: dict[int, str] = {}
     for name, content in made:
         rows, set_aside = Part.named(folder, name).table()
         parts.append(Listed(count, name, content))

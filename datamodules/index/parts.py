@@ -160,7 +160,7 @@ def index_part(lines: Lines, folder: Path) -> tuple[str, str]:
         try:
             facts = examiner.facts(scene)
         except InputError as error:
-            facts = (0,) * len(FACTS)
+            facts = (0,) * len(FACTS.descr)
             set_aside.append((row, str(error).removeprefix(f"{scene.where}: ")))
         records += json.dumps([text, files]).encode()
         rows.append((facts, bytes.fromhex(digest), id_hash(scene.id) if named else 0, len(records)))

@@ -38,7 +38,7 @@ def with_cache(job: Job) -> list[Job]:
     if not wanted or not all("index" in entry for entry in settings["data"].values()):
         return [job]
     samplers = filter(None, (job.validation["sampler"], settings.get("rollout")))
-    own = {key: settings[key] for key in DRAWN_BY if key in settings} | {
+    own: dict[str, Any] = {key: settings[key] for key in DRAWN_BY if key in settings} | {
         "model": {**settings["model"], **PLAIN_WAN},
         "samples": stage.steps * settings["batch"],
         "pairs_version": VERSIONS["reward_model"] if stage.kind == "reward_model" else None,

@@ -36,7 +36,12 @@ def run_stage(job: Job, ranks: Ranks, notice: Notice | None = None) -> None:
     """The caller holds the stage's lock, unless it is an array, whose shards have their own."""
     if job.array:  # the tasks keep pace, so the first one's progress stands for all
         progress = Progress(job.folder.progress, job.array.items)
-        run_share(job, ranks, lambda: ranks.first and progress(min(progress.total, progress.done + ranks.count)))
+
+        def advance() -> None:
+            if ranks.first:
+                progress(min(progress.total, progress.done + ranks.count))
+
+        run_share(job, ranks, advance)
         return
     folder, task = job.folder, TASKS[job.stage.kind]
     if notice and task is train:

@@ -30,7 +30,7 @@ def scores(judgements: Sequence[Judgement], key: Key) -> Iterator[Score]:
             continue
         people = np.unique([judgement.person for judgement in given], return_inverse=True)[1]
         scenes = np.unique([key.questions[judgement.question].scene for judgement in given], return_inverse=True)[1]
-        measures = {"best": [[j.order[0] == method for method in key.methods] for j in given]}
+        measures = {"best": [[int(j.order[0] == method) for method in key.methods] for j in given]}
         if key.task == "rank":
             measures = {"score": [[len(j.order) - j.order.index(m) for m in key.methods] for j in given], **measures}
         counts = (len(given), int(people.max()) + 1, int(scenes.max()) + 1)

@@ -2,6 +2,7 @@ defaults:
   - command
   - _self_
   - perception: paper
+  - optional judges: ${perception}
 
 source: ??? # a folder of videos, a public data set, another trainer's table, or scenes
 kind: null # what the source is; null recognises it
@@ -51,7 +52,7 @@ steps: # in order; each adds only what a clip lacks
   references:
     _target_: datamodules.curation.references.References
     segmenter: ${perception.segmenter}
-    vlm: ${perception.vlm}
+    judge: ${oc.select:judges.references,${perception.vlm}}
     least_sets: 2 # CCL draws two
     most_subjects: 5 # DomainShuttle's reference slots
     least_side: 48 # pixels, of a cut-out's longer side
@@ -66,7 +67,7 @@ steps: # in order; each adds only what a clip lacks
     camera_points: 192
   domains:
     _target_: datamodules.curation.describing.Domains
-    vlm: ${perception.vlm}
+    judge: ${oc.select:judges.domains,${perception.vlm}}
     medium: Is this a real photo, or artwork such as a cartoon, a painting or a render? Answer photo or artwork.
     kind: Is this a person, an animal, an object or a place? Answer with one word.
   captions:
@@ -78,7 +79,7 @@ steps: # in order; each adds only what a clip lacks
     still_prompt: Describe this image in two or three sentences.
 
 benchmark: # held out in the manner of DreamOmni Bench, whose sizes these are
-  share: 0.02 # the chance that a source may be held out
+  share: 0.02 # the chance that a source is kept out of training
   single: 436 # the most clips with one subject
   multi: 591 # and with several
   seed: 0

@@ -22,6 +22,7 @@ from components.geometry import ClipFormat, Geometry
 from datamodules.curation.cutting import Cutter
 from datamodules.curation.describing import listed_names
 from datamodules.curation.holding_out import Split
+from datamodules.curation.judges import Nearest
 from datamodules.curation.pipeline import Verdict
 from datamodules.media.video import Video
 from datamodules.scenes import check_files, load_scenes, prepare
@@ -236,9 +237,48 @@ def test_an_edit_takes_its_references_from_its_original(tmp_path):
         {"id": id, "prompt": "", "video": f"{id}.mkv", "reference_video": "original.mkv"} for id in ("original", "edit")
     ]
     (tmp_path / "own.json").write_text(json.dumps(both))
-    original, edit = (prepared(scene).subjects[0] for scene in run(tmp_path / "own.json", tmp_path / "out").values())
+    scenes = run(tmp_path / "own.json", tmp_path / "out")
+    assert scenes["original"].source == scenes["edit"].source, "or the split could part them"
+    original, edit = (prepared(scene).subjects[0] for scene in scenes.values())
     assert edit.name == "blue square" and len(edit.reference_sets) == 4
     assert all(torch.equal(a, b) for (a,), (b,) in zip(original.reference_sets, edit.reference_sets, strict=True))
+
+
+def test_embeddings_can_reject_a_reference_of_another_subject(tmp_path, monkeypatch):
+    frames = shot(13, {"red": rightwards})
+    frames[11:] = shot(13, {"blue": rightwards})[11:]
+    film(tmp_path / "raw" / "clip.mkv", frames)
+
+    def straying(self, video, boxes, frame=0):
+        return torch.stack([painted.coloured(image).any(0) for image in video])[None]
+
+    monkeypatch.setattr(painted.Segmenter, "follow", straying)
+    judge = {"_target_": "datamodules.curation.judges.Likeness", "embedder": BASE["perception"]["dino"], "least": 0.5}
+    scenes = run(tmp_path / "raw", tmp_path / "out", steps=changed("references", judge=judge), skip=["shots"])
+    sets = prepared(scenes["clip"]).subjects[0].reference_sets
+    assert len(sets) == 3 and all(painted.coloured(image)[0].all() for (image,) in sets)
+
+
+def test_the_option_with_the_nearest_description_is_chosen():
+    class Colours:
+        def __call__(self, images):
+            return torch.stack([image.float().mean((1, 2)) for image in images])
+
+        def text(self, texts):
+            return torch.eye(3)[[painted.COLOURS.index(text) for text in texts]]
+
+    judge = Nearest(embedder=Colours(), descriptions={"warm": ["red"], "cool": ["green", "blue"]})
+    choices = [judge.choose([colour.view(3, 1, 1)], "", ["warm", "cool"]) for colour in torch.eye(3) + 0.5]
+    assert choices == ["warm", "cool", "cool"]
+
+
+@pytest.mark.parametrize(
+    ("overrides", "kind"),
+    [([], "LocalModel"), (["perception=light"], "Likeness"), (["perception=light", "~judges"], "LocalModel")],
+)
+def test_only_the_light_chat_model_is_spared_the_closed_questions(overrides, kind):
+    steps = CATALOGUE.compose("curate", ["source=.", *overrides])[0]["steps"]
+    assert steps["references"]["judge"]["_target_"].endswith(kind)
 
 
 def test_steps_can_be_skipped(tmp_path):
@@ -298,23 +338,41 @@ def test_a_run_stops_when_most_clips_fail_or_a_model_cannot_load(tmp_path, monke
     assert not painted.CALLS
 
 
-def test_the_benchmark_shares_no_source_or_file_with_training(tmp_path):
+def test_the_benchmark_has_both_kinds_of_case_and_can_be_chosen_again_without_any_model(tmp_path):
     raw, out = tmp_path / "raw", tmp_path / "out"
     film(raw / "pair.mkv", shot(22, {"red": rightwards, "blue": leftwards}))
-    shutil.copy(raw / "pair.mkv", raw / "copy.mkv")
     one_clip(raw, "a.mkv"), one_clip(raw, "b.mkv", "blue")
-    training = run(raw, out, benchmark={"share": 0.999, "single": 1, "multi": 1, "seed": 0})
-    held = sorted(load_scenes(out / "benchmark.jsonl"), key=lambda scene: len(scene.subjects))
-    assert [len(scene.subjects) for scene in held] == [1, 2] and {held[0].id, *training} == {"a", "b"}
-    assert [row["step"] for row in drops(out).values()] == ["benchmark"] * 3
-    assert len(run(raw, out)) == 6 and not painted.CALLS and not (out / "benchmark.jsonl").exists()
+    assert not run(raw, out, benchmark={"share": 0.999, "single": 1, "multi": 1, "seed": 0})
+    assert sorted(len(scene.subjects) for scene in load_scenes(out / "benchmark.jsonl")) == [1, 2]
+    assert [row["step"] for row in drops(out).values()] == ["benchmark"] * 2
+    assert len(run(raw, out)) == 4 and not painted.CALLS and not (out / "benchmark.jsonl").exists()
 
 
-def test_more_data_never_moves_a_source_into_the_benchmark():
-    scene = {"span": [0, 5], "subjects": [{"references": ["a.png"]}]}
-    clips = [Verdict({**scene, "id": str(n), "source": f"video {n}"}, f"hash {n}", {}) for n in range(4000)]
-    few, many = (Split.choose(lambda n=n: clips[:n], 0.1, {"single": 150}, 0).kinds for n in (1000, 4000))
-    assert 70 < len(few) < 130 and len(many) == 150 and {id for id in many if int(id) < 1000} <= set(few)
+def case(id, source, footage, span=(0, 5)):
+    return Verdict({"id": id, "source": source, "span": span, "subjects": [{"references": ["a.png"]}]}, footage, {})
+
+
+def sides(clips):
+    (split := Split(0.1, 0)).choose(clips, "single", 150)
+    found = {"training": [], "single": [], "withheld": []}
+    for clip in clips:
+        found[split.side(clip)].append(clip.scene["source"])
+    return found
+
+
+def test_no_source_changes_sides_with_more_data_or_in_another_run():
+    originals = [case(str(n), f"video {n}", f"hash {n}") for n in range(4000)]
+    edits = [case(f"{n} {edit}", f"video {n}", f"hash {n} {edit}") for n in range(1000) for edit in range(3)]
+    runs = few, many, edited = sides(originals[:1000]), sides(originals), sides(edits)
+    assert 70 < len(few["single"]) < 130 and len(many["single"]) == len(edited["single"]) == 150
+    assert 3500 < len(many["training"]) < 3700
+    assert not {name for run in runs for name in run["single"]} & {name for run in runs for name in run["training"]}
+
+
+def test_a_copy_of_a_benchmarks_file_does_not_train_and_stills_all_do():
+    found = sides([case(str(n), f"copy {n}", "one hash") for n in range(100)])
+    assert found["single"] and not found["training"]
+    assert len(sides([case(str(n), f"photo {n}", f"hash {n}", (0, 1)) for n in range(100)])["training"]) == 100
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from components.perception.roles import ObjectDetector, VisionLanguageModel
 from datamodules.curation.draft import Draft, Figure
+from datamodules.curation.judges import Judge
 from datamodules.curation.steps import Dropped, Step
 
 NAME_WORDS = 5
@@ -56,7 +57,7 @@ class Subjects(Step):
 class Domains(Step):
     """A domain is what a subject is in the video, so one that was not found there is judged by the whole frame."""
 
-    vlm: VisionLanguageModel
+    judge: Judge
     medium: str
     kind: str
 
@@ -64,11 +65,11 @@ class Domains(Step):
         for figure in draft.figures:
             if figure.domain is None and (image := portrait(figure, draft)) is not None:
                 shown = image if figure.clearest else draft.video[len(draft.video) // 2]
-                if self.vlm.choose([shown], self.medium, ["photo", "artwork"]) == "artwork":
+                if self.judge.choose([shown], self.medium, ["photo", "artwork"]) == "artwork":
                     figure.domain = "fantasy"
                 else:
-                    figure.domain = DOMAIN_OF[self.vlm.choose([image], self.kind, list(DOMAIN_OF))]
-                draft.credit("domains", self.vlm)
+                    figure.domain = DOMAIN_OF[self.judge.choose([image], self.kind, list(DOMAIN_OF))]
+                draft.credit("domains", self.judge)
 
 
 @dataclass(kw_only=True)

@@ -63,7 +63,9 @@ class Draft:
         return self.video[frame, :, y0:y1, x0:x1]
 
     def credit(self, part: str, model: Any) -> None:
-        self.labelled[part] = model.weights if model.weights != "none" else type(model).__name__
+        model = getattr(model, "embedder", model)  # a judge goes by its model's name
+        kind = type(model).__name__
+        self.labelled[part] = model.weights if "/" in model.weights else f"{kind} {model.weights}".removesuffix(" none")
 
     def once(self, key: Any, compute: Callable[[], Tensor]) -> Tensor:
         if key not in self.memo:

@@ -6,8 +6,9 @@ import torch
 from torch import Tensor
 
 from components.canvas import bounds_of
-from components.perception.roles import Segmenter, VisionLanguageModel
+from components.perception.roles import Segmenter
 from datamodules.curation.draft import Draft, Figure
+from datamodules.curation.judges import Judge
 from datamodules.curation.locating import without_specks
 from datamodules.curation.steps import Dropped, Step
 
@@ -27,7 +28,7 @@ class References(Step):
     """Subjects are followed outwards from the clip's two ends. A clip stays if one of them has enough references."""
 
     segmenter: Segmenter
-    vlm: VisionLanguageModel
+    judge: Judge
     least_sets: int
     most_subjects: int
     least_side: int
@@ -52,7 +53,7 @@ class References(Step):
             views = sorted(before[1:] + after[1:], key=area, reverse=True)
             whole = [view for view in views if known is not None and self.whole(view, known)]
             question = self.prompt.replace("{name}", figure.name or "subject")
-            figure.references = [v for v in whole if self.vlm.choose([known, v], question, ["yes", "no"]) == "yes"]
+            figure.references = [v for v in whole if self.judge.choose([known, v], question, ["yes", "no"]) == "yes"]
             small, rejected = len(views) - len(whole), len(whole) - len(figure.references)
             notes.append(f"{figure.name}: {len(views)} views, {small} partial or small, {rejected} rejected")
             if figure.references:

@@ -28,4 +28,4 @@ def scenes(origin: Origin) -> Iterator[Entry]:
 def _fields(scene: Scene, _: Workspace) -> Fields:
     if scene.video is None:
         raise InputError("has no video")
-    return {**dict(scene), "source": scene.source or str(scene.video)}
+    return {**dict(scene), "source": scene.source or str(scene.reference_video or scene.video)}

@@ -61,8 +61,9 @@ def verdicts(result: Path) -> Iterator[Verdict]:
 
 def gather(settings: Settings, result: Path) -> Tally:
     wanted, steps = settings.benchmark, [name for name in settings.running if name != SHOTS]
-    most = {SINGLE: wanted.single, MULTI: wanted.multi}
-    split = Split.choose(lambda: (v for v in verdicts(result) if not v.step), wanted.share, most, wanted.seed)
+    split = Split(wanted.share, wanted.seed)
+    for kind, most in ((SINGLE, wanted.single), (MULTI, wanted.multi)):
+        split.choose((verdict for verdict in verdicts(result) if not verdict.step), kind, most)
     tally = Tally({step: Counter() for step in (FAILED, LENGTH, *steps, HELD_OUT)}, settings.previews)
     with ExitStack() as stack:
 
@@ -75,7 +76,7 @@ def gather(settings: Settings, result: Path) -> Tally:
         for verdict in verdicts(result):
             side, scene = "" if verdict.step else split.side(verdict), verdict.scene
             if side == WITHHELD:
-                verdict = verdict._replace(step=HELD_OUT, reason="shares its source with a benchmark clip")
+                verdict = verdict._replace(step=HELD_OUT, reason="its source is kept for the benchmark")
             tally.add(verdict, side)
             if verdict.step:
                 row = [scene.get("id", ""), scene.get("video", ""), *scene.get("span", ("", "")), *verdict[3:]]

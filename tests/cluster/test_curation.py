@@ -16,7 +16,8 @@ def test_a_killed_array_continues_with_more_tasks_and_gives_the_scenes_of_one_pr
         film(tmp_path / "raw" / f"{name}.mkv", shot(13, {COLOURS[number % 3]: rightwards}, light=70 + number))
     (tmp_path / "raw" / "ruined.mp4").write_bytes(b"not a video")
     (closed := tmp_path / "closed").touch()
-    line, notes = ["curate", "source=raw", "+steps.gate._target_=hazards.Gate", "previews=1"], tmp_path / "seen.txt"
+    line = ["curate", "source=raw", "skip=[motion,movers]", "+steps.gate._target_=hazards.Gate", "previews=1"]
+    notes = tmp_path / "seen.txt"
 
     def seen():
         return [note.split() for note in notes.read_text().splitlines()] if notes.exists() else []

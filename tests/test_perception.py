@@ -83,6 +83,12 @@ def test_opencv_flow_and_tracks_recover_a_known_shift():
     assert models.tracker(video, queries[:0]).shape == (0, 6, 2)
 
 
+def test_a_point_on_a_faint_surface_is_followed_but_not_called_visible():
+    faint, queries = drifting(4, (3, 2)) // 128 + 100, torch.tensor([[60.5, 40.5]])
+    points, visible = perception("perception=light", "+perception.tracker.texture=0.01").tracker.follow(faint, queries)
+    assert torch.allclose(points[0, -1], queries[0] + torch.tensor([9, 6]), 0, 0.5) and not visible[0, 1:].any()
+
+
 def test_raft_gets_frames_in_its_range_and_at_a_size_that_it_takes(tmp_path):
     from torchvision.models.optical_flow import Raft_Large_Weights, raft_large
 

@@ -63,19 +63,22 @@ class LucasKanade(CentredTracker):
     window: int = 21
     levels: int = 4
     tolerance: float = 2.0  # pixels
+    texture: float = 1e-4  # the least eigenvalue of a visible point; one with less is still followed, as a guess
     needs = "cv2"
 
     def load(self) -> Any:
         import cv2
 
-        return cv2.SparsePyrLKOpticalFlow.create((self.window, self.window), self.levels)
+        options = {"flags": cv2.OPTFLOW_LK_GET_MIN_EIGENVALS, "minEigThreshold": 0}
+        return cv2.SparsePyrLKOpticalFlow.create((self.window, self.window), self.levels, **options)
 
     def track(self, video: Tensor, queries: Tensor) -> Tracks:
         points, visible = [queries.contiguous().numpy()], [np.ones(len(queries), bool)]
         for before, after in pairwise(map(grey, video)):
-            moved, found, _ = self.network.calc(before, after, points[-1], None)
+            moved, found, texture = self.network.calc(before, after, points[-1], None)
             returned = self.network.calc(after, before, moved, None)[0]
             found = found.ravel().astype(bool)
-            visible.append(visible[-1] & found & (np.linalg.norm(returned - points[-1], axis=1) <= self.tolerance))
+            sure = (texture.ravel() >= self.texture) & (np.linalg.norm(returned - points[-1], axis=1) <= self.tolerance)
+            visible.append(visible[-1] & found & sure)
             points.append(np.where(found[:, None], moved, points[-1]))
         return Tracks(torch.from_numpy(np.stack(points, axis=1)), torch.from_numpy(np.stack(visible, axis=1)))

@@ -15,6 +15,7 @@ from typing import NamedTuple
 import torch
 
 from benchmarks.cases import CASES, WAN_DEPTH, Bench, Work
+from benchmarks.flops import our_flops
 from benchmarks.ours import our_step
 from benchmarks.peers import PEERS, peer_step
 from components.files import atomic_path
@@ -81,7 +82,9 @@ def main() -> None:
         ratio = theirs.seconds / ours.seconds
         times = {"name": name, "ours_s": ours.seconds, "peer_s": theirs.seconds, "peer": peer, "ratio": ratio}
         memory = {"ours_gb": ours.gigabytes, "peer_gb": theirs.gigabytes}
-        results.append({**times, **memory, "device": device, "dtype": str(bench.dtype), "compiled": bench.compiled})
+        setting = {"device": device, "dtype": str(bench.dtype), "compiled": bench.compiled}
+        rate = our_flops(case, bench.format) / ours.seconds / 1e12
+        results.append({**times, **memory, **setting, "ours_tflops": rate})
         print(
             f"{name}: {ratio:.2f}x (goal {case.goal}x); ours {ours.seconds:.2f} s and {ours.gigabytes:.1f} GB, "
             f"{peer} {theirs.seconds:.2f} s and {theirs.gigabytes:.1f} GB",

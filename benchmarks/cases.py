@@ -7,7 +7,7 @@ import torch
 from components.geometry import ClipFormat
 
 FULL_SIZE, CPU_SIZE = ClipFormat(480, 832, 49, 16), ClipFormat(224, 416, 49, 16)
-WAN_DEPTH = 30
+WAN_DEPTH, TEXT_TOKENS = 30, 512
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,9 @@ class Work:
     slots: int = 0
     tracks: bool = False
     ccl: bool = False  # a second pass without gradient, and frozen cross-attention, as in DomainShuttle
+
+    def latent_frames(self, format: ClipFormat) -> int:
+        return ((format.frames - 1) // 4 + 1) * (1 + self.tracks) + self.slots
 
 
 @dataclass(frozen=True)

@@ -2,15 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import torch
 
 from benchmarks.cases import FULL_SIZE, Bench, Case
 from benchmarks.workload import CONDITIONER, batch_of
+from components.geometry import ClipFormat
 from components.sampling import Experts, Sampler
+from components.wan.architecture import Architecture
 from components.wan.execution import Execution
 from components.wan.transformer import WanTransformer
+from datamodules.examples import Batch
 from lightning_modules.objective import SupervisedObjective
 from omnishuttle.catalogue import Catalogue
 from omnishuttle.models.placement import lower_precision
@@ -25,10 +29,22 @@ from omnishuttle.stages.stage import Store
 ONE_CARD = ("scale=paper", "backbone=wan21_1_3b", "strategy=auto", "data=world", "lirm=none", "supervised=[video]")
 
 
+@cache
 def full_size_job(case: Case) -> Job:
     catalogue = Catalogue()
     recipe = plan([*ONE_CARD, *case.overrides, f"frames={FULL_SIZE.frames}"], Ingredients(catalogue, download=False))
     return Job(recipe.generator[0], Store(Path()), catalogue, recipe.config["run"], recipe.strategy, {})
+
+
+def our_architecture(case: Case) -> Architecture:
+    job = full_size_job(case)
+    return Assembly(job.settings, job.catalogue).model.architecture(job.catalogue)
+
+
+def our_batch(
+    case: Case, architecture: Architecture, format: ClipFormat, device: str, subjects: int, tracks: int
+) -> Batch:
+    return batch_of(format, subjects * (not case.plain), tracks * architecture.tracks, device)
 
 
 def kept_bytes(job: Job, bench: Bench) -> float:
@@ -41,10 +57,10 @@ def kept_bytes(job: Job, bench: Bench) -> float:
 def our_step(case: Case, bench: Bench, depth: int, subjects: int = 2, tracks: int = 32) -> Callable[[], object]:
     job = full_size_job(case)
     assembly = Assembly(job.settings, job.catalogue)
-    architecture = assembly.model.architecture(job.catalogue)
+    architecture = our_architecture(case)
     model = WanTransformer(replace(architecture, shape=replace(architecture.shape, depth=depth))).to(bench.device)
     Execution(kept_bytes(job, bench), bench.compiled).apply(model)
-    batch = batch_of(bench.format, subjects * (not case.plain), tracks * architecture.tracks, bench.device)
+    batch = our_batch(case, architecture, bench.format, bench.device, subjects, tracks)
     conditions = CONDITIONER(batch.inputs, model.injection)
     if not case.work.training:
         lower_precision(model, bench.dtype)

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from benchmarks.cases import Bench, Work
+from benchmarks.cases import TEXT_TOKENS, Bench, Work
 
 Predict = Callable[[Tensor, Tensor, Tensor], Tensor]  # latents, timestep and text
 
@@ -40,12 +40,12 @@ def peer_step(peer: str, work: Work, bench: Bench, depth: int) -> Callable[[], o
     """The peer is spared the box injections and the references' own projections, which only ours computes."""
     model, predict, cross_attention = PEERS[peer](depth)
     nn.Module.to(model, bench.device, bench.dtype)
-    frames, grid = (bench.format.frames - 1) // 4 + 1, (bench.format.height // 8, bench.format.width // 8)
+    frames, grid = Work(False).latent_frames(bench.format), (bench.format.height // 8, bench.format.width // 8)
     latents, text, timestep = (
         values.to(bench.device, bench.dtype)
         for values in (
-            torch.randn(1, 16, frames + work.slots + frames * work.tracks, *grid),
-            torch.randn(1, 512, 4096),
+            torch.randn(1, 16, work.latent_frames(bench.format), *grid),
+            torch.randn(1, TEXT_TOKENS, 4096),
             torch.tensor([700.0]),
         )
     )

@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from benchmarks.cases import TEXT_TOKENS
 from components.clip import CAMERA, Clip, ClipSubject
 from components.codecs.base import Codec, TextEncoder
 from components.conditioner import Conditioner
@@ -34,7 +35,7 @@ class RandomText(TextEncoder):
 
     def forward(self, prompts: Sequence[str]) -> Tensor:
         length = PROMPT_TOKENS if prompts[0] else NEGATIVE_TOKENS
-        return F.pad(torch.randn(len(prompts), length, self.width), (0, 0, 0, 512 - length))
+        return F.pad(torch.randn(len(prompts), length, self.width), (0, 0, 0, TEXT_TOKENS - length))
 
 
 CONDITIONER = Conditioner(Pooling(), RandomText(), Geometry())

@@ -40,7 +40,8 @@ def saying(text):
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", f"{KEY}\r\n")
+    monkeypatch.setenv("OPENAI_API_KEY", "meant for another server")
+    monkeypatch.setenv("OMNISHUTTLE_API_KEY", f"{KEY}\r\n")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.requests, server.replies = [], []
@@ -66,7 +67,7 @@ def test_frames_and_key_reach_the_server_after_a_retry_and_the_key_is_not_record
 @pytest.mark.parametrize(
     ("replies", "kind", "message"),
     [
-        ([(401, json.dumps({"error": {"message": f"wrong key {KEY}"}}))], InputError, "refused the key in OPENAI"),
+        ([(401, json.dumps({"error": {"message": f"wrong key {KEY}"}}))], InputError, "refused the key in OMNI"),
         ([(404, "{}")], InputError, "no chat model 'judge'"),
         ([(500, json.dumps({"error": {"message": f"saw {KEY}"}}))] * 2, ModelError, r"saw \[key\]"),
         ([(200, "<html>")], ModelError, "not a chat completion"),

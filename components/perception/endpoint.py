@@ -27,7 +27,7 @@ class Endpoint(Model):
 
     url: str
     licence: str = "the provider's terms"
-    key_variable: str = "OPENAI_API_KEY"
+    key_variable: str = "OMNISHUTTLE_API_KEY"  # not OpenAI's own, which would go to any server that is named
     side: int = 768  # longer images are shrunk to this
     request: dict[str, Any] = field(default_factory=dict)  # further fields of each request; null leaves one out
     timeout: float = 120

@@ -10,4 +10,5 @@ MAX_CLIP_PIXELS = 2_000_000_000  # frames x height x width
 MAX_SUBJECTS = 64
 MAX_REFERENCES = 256  # of a subject, over all its sets
 MAX_TRACKS = 16_384  # of a scene
+MAX_ARRAY_VALUES = 2**27  # of boxes or tracks, which are read whole
 MAX_COORDINATE = 1_000_000

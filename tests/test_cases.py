@@ -56,7 +56,7 @@ def test_the_parity_case_survives_exactly(path):
 
 def test_subjects_are_in_numeric_order_and_absent_without_a_box(tmp_path):
     clip = clip_of(write_case(tmp_path, boxes=[BOXES, {"2": [3, 3, 3, 9]}, BOXES]))
-    assert [subject.name for subject in clip.subjects] == ["object 2", "object 10"]
+    assert [subject.name for subject in clip.subjects] == ["subject 2", "subject 10"]
     assert [(~subject.boxes.isnan().any(1)).tolist() for subject in clip.subjects] == [[1, 0, 1, 0, 0]] * 2
 
 

@@ -115,7 +115,7 @@ def test_a_caption_that_is_not_utf8_costs_only_its_own_clip(root, sorted_out):
 def test_photos_are_each_others_references(root, sorted_out):
     a, b, c = (put(root / "red_backpack" / name) for name in ("00.jpg", "01.JPG", "02.png"))
     put(root / "lonely/00.jpg")
-    scenes, (error,) = sorted_out(root)
+    scenes, (error,) = sorted_out(root, kind="photos")
     assert [(s.video, list(s.subjects[0].reference_sets.values())) for s in scenes] == [
         (a, [[b], [c]]),
         (b, [[c], [a]]),
@@ -197,6 +197,7 @@ def test_a_bad_row_is_named_and_costs_no_other(root, sorted_out):
     ("files", "message"),
     [
         ({}, "holds no videos, images or annotation files"),
+        ({"train/a.jpg": "", "train/b.jpg": ""}, "say kind=photos .* or else kind=images"),
         ({"a.jpg": "", "b.jpg": ""}, "say kind=photos .* or else kind=images"),
         ({"a.mp4": "", "metadata.csv": CLEAN.encode("utf-16")}, "metadata.csv: cannot be read as CSV in UTF-8"),
         ({"a.mp4": "", "t.csv": "clip,prompt\na.mp4,x"}, "no header that names the files' column.*kind=videos"),

@@ -6,21 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from scipy import ndimage
-from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 from torchvision.ops import box_iou
 
+from components.metrics.finding import match
 from components.perception.roles import Detections, Embedder, ObjectDetector, Segmenter
 from datamodules.curation.draft import Draft, Figure, boxes_of
 from datamodules.curation.steps import Dropped, Step
 
 SPECK = 0.05  # the share of a mask's largest part below which another part is noise
-
-
-def matched(worth: Tensor) -> list[tuple[int, int]]:
-    """Rows and columns paired one to one for the most worth. A pair that is worth nothing is left out."""
-    pairs = zip(*linear_sum_assignment(worth.numpy(), maximize=True), strict=True)
-    return [(int(row), int(column)) for row, column in pairs if worth[row, column] > 0]
 
 
 def without_specks(masks: Tensor) -> Tensor:
@@ -75,7 +69,7 @@ class Boxes(Step):
                 if figure.portraits:
                     likeness = torch.cosine_similarity(crops, self.embedder(figure.portraits).mean(0, keepdim=True))
                     worth[:, column] = (worth[:, column] > 0) * (2 + likeness)
-        for row, column in matched(worth):
+        for column, row in match(worth, worth > 0).items():
             figures[column].sighting = (frame, found.boxes[row])
 
 
@@ -116,7 +110,8 @@ class Links(Step):
         for frames in (range(start, len(found)), range(start, -1, -1)):
             latest = torch.stack([box for _, (_, box) in sighted])
             for frame in frames:
-                for row, column in matched(box_iou(found[frame].boxes, latest) * (found[frame].scores > 0)):
+                worth = box_iou(found[frame].boxes, latest) * (found[frame].scores > 0)
+                for column, row in match(worth, worth > 0).items():
                     boxes[column, frame] = latest[column] = found[frame].boxes[row]
         for (figure, _), own in zip(sighted, boxes, strict=True):
             figure.boxes = own

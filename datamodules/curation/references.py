@@ -41,11 +41,12 @@ class References(Step):
             raise Dropped("too few frames outside the clip for references", f"{spare}, under {self.least_sets}")
 
     def __call__(self, draft: Draft) -> None:
+        lacking = [figure for figure in draft.figures if not figure.portraits and figure.boxes is not None]
+        figures = [] if draft.still else lacking
+        if (count := len(figures) + sum(bool(figure.portraits) for figure in draft.figures)) > self.most_subjects:
+            raise Dropped("too many subjects", f"{count}, over {self.most_subjects}")
         if draft.still:
             return
-        figures = [figure for figure in draft.figures if not figure.portraits and figure.boxes is not None]
-        if len(figures) > self.most_subjects:
-            raise Dropped("too many subjects", f"{len(figures)}, over {self.most_subjects}")
         sides = zip(self.views(figures, draft.before, 0), self.views(figures, draft.after, -1), strict=True)
         notes = []
         for figure, (before, after) in zip(figures, sides, strict=True):

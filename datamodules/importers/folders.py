@@ -49,8 +49,6 @@ def kind_of(origin: Origin) -> str:
         in_folders |= bool(pictures) and bool(depth)
     if not (loose or in_folders):
         raise InputError(f"{origin.path}: holds no videos, images or annotation files; unpack any archives first")
-    if in_folders and not loose and not captioned:
-        return "photos"
     if captioned and not in_folders:
         return "images"
     raise InputError(f"{origin.path}: say kind=photos if each folder shows one subject, or else kind=images")

@@ -10,10 +10,9 @@ from tokenize import TokenError
 import numpy as np
 
 from components.errors import InputError
-from datamodules.limits import MAX_CLIP_PIXELS, MAX_COORDINATE, MAX_SOURCE_FRAMES, MAX_TRACKS
+from datamodules.limits import MAX_ARRAY_VALUES, MAX_CLIP_PIXELS, MAX_COORDINATE, MAX_SOURCE_FRAMES, MAX_TRACKS
 from datamodules.reading import located, reading
 
-MAX_VALUES = 2**27  # of boxes or tracks, which are read whole
 AXIS_LIMITS = {"frames": MAX_SOURCE_FRAMES, "tracks": MAX_TRACKS}
 # What NumPy and zipfile raise on a damaged file.
 DAMAGE = (ValueError, EOFError, MemoryError, RuntimeError, SyntaxError, TokenError, zipfile.BadZipFile, zlib.error)
@@ -47,8 +46,8 @@ def read_coordinates(path: Path, *axes: str | int) -> np.ndarray:
     """float64 boxes or points along the last axis. One NaN makes its whole box or point absent."""
     array = read_array(path, *axes)
     with located(path):
-        if array.size > MAX_VALUES:
-            raise InputError(f"holds {array.size:,} numbers; the limit is {MAX_VALUES:,}")
+        if array.size > MAX_ARRAY_VALUES:
+            raise InputError(f"holds {array.size:,} numbers; the limit is {MAX_ARRAY_VALUES:,}")
         values = np.array(array, dtype=np.float64)
         if (np.abs(values) > MAX_COORDINATE).any():
             raise InputError(f"holds a coordinate that is infinite or beyond {MAX_COORDINATE:,}; use NaN for absent")

@@ -60,10 +60,7 @@ def convert(record: dict[str, Any], folder: Path) -> dict[str, Any]:
         raise InputError(f"domain_code: needs one code for each of {len(images.seg_file)} images, not {len(domains)}")
     files = [Path(images.seg_root or case.seg_root or "", name) for name in images.seg_file]
     base = _base(folder.resolve(), files)
-    subjects = [
-        {"name": file.stem, "domain": domain, "references": [base / file]}
-        for file, domain in zip(files, domains, strict=True)
-    ]
+    subjects = [{"domain": domain, "references": [base / file]} for file, domain in zip(files, domains, strict=True)]
     return {"id": record.get("id"), "prompt": case.prompt, "subjects": subjects}
 
 

@@ -90,7 +90,7 @@ def convert(record: dict[str, Any], folder: Path) -> dict[str, Any]:
     for name, keys in zip(ids, boxes, strict=True):
         images = references.get(name, [])
         sets = {"references": images[:1], "alternate_references": [[image] for image in images[1:]]}
-        subjects.append({"name": f"object {name}", "boxes": keys, **sets})
+        subjects.append({"name": f"subject {name}", "boxes": keys, **sets})
 
     masks = None
     if case.paths.masks and subjects:

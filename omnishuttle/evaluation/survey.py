@@ -70,7 +70,7 @@ def survey(scenes: Sequence[Scene], methods: Sequence[Method]) -> Survey:
                 flagged[method.name, kind].append(scene.id)
             if (no_clock or (method.asked.frames and not method.asked.fps)) and len(video.times) > 1:
                 guesses["frame rate", "fps="].add(f"{rate:.0f} fps")
-            if not (case.last or method.asked.frames or scene.video):
+            if not (case.last or method.asked.frames):
                 lengths[method.name][scene.id] = len(video.times)
             if no_size:
                 guesses["size", "height= and width="].add("{}x{}".format(*video.size))

@@ -12,13 +12,16 @@ from datamodules.media import to_image
 LONGEST_SIDE = 640
 
 
-def add_video(writer: SummaryWriter, tag: str, video: Tensor, fps: float, step: int) -> None:
+def as_gif(video: Tensor, fps: float) -> bytes:
     frames: list[Image.Image] = [to_image(frame) for frame in video]
     for frame in frames:
         frame.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
     gif = io.BytesIO()
     frames[0].save(gif, "GIF", save_all=True, append_images=frames[1:], duration=1000 / fps, loop=0)
-    image = Summary.Image(
-        height=frames[0].height, width=frames[0].width, colorspace=3, encoded_image_string=gif.getvalue()
-    )
+    return gif.getvalue()
+
+
+def add_gif(writer: SummaryWriter, tag: str, gif: bytes, step: int) -> None:
+    width, height = Image.open(io.BytesIO(gif)).size
+    image = Summary.Image(height=height, width=width, colorspace=3, encoded_image_string=gif)
     writer._get_file_writer().add_summary(Summary(value=[Summary.Value(tag=tag, image=image)]), step)

@@ -1,10 +1,19 @@
 """Writing files so that a kill never leaves half of one."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from components.errors import InputError
+
+
+def check_folder(path: Path, setting: str) -> None:
+    nearest = next(place for place in (path, *path.absolute().parents) if os.path.lexists(place))
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
+        raise InputError(f"{setting}={path}: cannot be written, because {nearest} is not a writable folder")
 
 
 @contextmanager

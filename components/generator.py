@@ -21,15 +21,12 @@ class Generator:
     conditioner: Conditioner
     collator: Collator
     sampler: Sampler
+    device: torch.device  # where it computes; an idle expert may be elsewhere
     boundary: float = 0.0
 
     @property
     def experts(self) -> Experts:
         return Experts(self.transformers, self.boundary)
-
-    @property
-    def device(self) -> torch.device:
-        return self.transformers[0].patch_embedding.weight.device
 
     def conditions(self, inputs: Inputs) -> Conditions:
         return self.conditioner(inputs.to(self.device), self.transformers[0].injection)

@@ -21,7 +21,7 @@ out: outputs/train # gets model/, metrics.json, videos/ and tensorboard/; in a s
 store: outputs/store # stages, scene indexes and the cache, shared by all runs
 seed: 0
 dry_run: false # print the plan and its estimated memory, and stop
-max_steps: null # cut every stage to this many steps, to try a set-up
+max_steps: null # to try a set-up: cut every stage to this many steps, and pairs to twice as many
 stop_after: null # the last stage to train: image, video or reward_model
 
 tracks: false # whether the model has a track stream

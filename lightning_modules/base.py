@@ -60,7 +60,10 @@ class StageModule(LightningModule):
         return torch.autocast(self.place.type, torch.bfloat16, enabled=self.plan.bf16, cache_enabled=False)
 
     def configure_model(self) -> None:
-        if not hasattr(self, "model"):
+        """New weights are drawn on the CPU, so that they are the same on every device and under every strategy."""
+        if hasattr(self, "model"):
+            return
+        with torch.device("cpu"):
             self.model = self.plan.execution.apply(self.build())
             self.optimisation.freeze_rest(self.model)
             if self.plan.lora:

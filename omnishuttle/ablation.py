@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.markup import escape
 
 from components.errors import InputError
+from components.files import check_folder
 from datamodules.reading import located
 from datamodules.scenes.messages import validated
 from omnishuttle.catalogue import Catalogue
@@ -18,7 +19,7 @@ from omnishuttle.report import Column, Row, Run, Table, write_report
 from omnishuttle.stages.ingredients import Ingredients
 from omnishuttle.stages.outcome import Outcome, headline, write_board
 from omnishuttle.stages.recipe import plan
-from omnishuttle.stages.sweep import Entry, Sweep, check_folder
+from omnishuttle.stages.sweep import Entry, Sweep
 
 OWN_KEYS = ("table", "seeds", "out")
 LOWER_IS_BETTER = ("epe", "seconds", "copy_paste", "identity_swap")

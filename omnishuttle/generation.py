@@ -14,6 +14,7 @@ from rich.progress import Progress, TimeElapsedColumn
 from torch import Tensor
 
 from components.errors import InputError
+from components.files import check_folder
 from datamodules.media import video_comment
 from datamodules.progress import tracked
 from datamodules.scenes import Scene, check_files, load_scenes
@@ -69,7 +70,7 @@ def generate_scenes(config: Mapping[str, Any], catalogue: Catalogue) -> None:
     """`config` has the keys of `conf/generate.yaml`. No weights load and nothing is written until all is checked."""
     _check_config(config)
     out, devices = Path(str(config["out"])).expanduser(), _devices(config.get("devices"))
-    _check_folder(out)
+    check_folder(out, "out")
     scenes, console = load_scenes(Path(str(config["scenes"])).expanduser()), Console(stderr=True)
     for scene in tracked(scenes, "Checking files"):
         check_files(scene)
@@ -121,12 +122,6 @@ def _devices(names: Any) -> list[torch.device]:
     if names == []:
         raise InputError("devices=[]: name at least one, as in devices=[cuda:0,cuda:1]")
     return [resolve_device(name) for name in (names if isinstance(names, list | tuple) else [names])]
-
-
-def _check_folder(out: Path) -> None:
-    nearest = next(path for path in (out, *out.absolute().parents) if os.path.lexists(path))
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
-        raise InputError(f"out={out}: cannot be written, because {nearest} is not a writable folder")
 
 
 def _is_finished(path: Path, stamp: str, inputs: set[Path], overwrite: bool) -> bool:

@@ -137,7 +137,8 @@ class Pipeline:
         self.turns = TakingTurns(experts, self.device) if takes_turns else None
         self.conditioner.codec.to(self.device)
         self.conditioner.text_encoder.to("cpu" if self.offload else self.device)
-        return Generator(experts, self.conditioner, self.collator, self.spec.sampler, self.spec.boundary or 0.0)
+        sampler, boundary = self.spec.sampler, self.spec.boundary or 0.0
+        return Generator(experts, self.conditioner, self.collator, sampler, self.device, boundary)
 
     def __call__(self, scene: Scene | dict[str, Any], seed: int = 0, **settings: Unpack[Settings]) -> Video:
         """Generate one video. The same scene, seed and settings give the same one."""
@@ -157,8 +158,6 @@ class Pipeline:
 
     def run(self, request: Request, on_step: Callable[[], object] = lambda: None) -> Video:
         generator = replace(self.generator, sampler=request.sampler)
-        if self.turns:
-            self.turns.bring(generator.transformers[0])  # conditions are made on the first expert's device
         (frames,) = generator([request.clip], [request.seed], on_step)
         return Video(frames, request.clip.format.fps, request.clip)
 

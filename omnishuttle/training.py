@@ -11,14 +11,14 @@ from rich.markup import escape
 from rich.table import Table
 
 from components.errors import InputError
-from components.files import atomic_path
+from components.files import atomic_path, check_folder
 from omnishuttle.catalogue import Catalogue
 from omnishuttle.models.folder import check_replaceable, save_model
 from omnishuttle.stages.ingredients import Ingredients
 from omnishuttle.stages.job import WEIGHTS
 from omnishuttle.stages.outcome import Outcome, headline, write_board
 from omnishuttle.stages.recipe import plan
-from omnishuttle.stages.sweep import Entry, Sweep, check_folder
+from omnishuttle.stages.sweep import Entry, Sweep
 
 RECORD = "run.json"
 PRODUCTS = ("model", "videos", "metrics.json", "tensorboard")

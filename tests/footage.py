@@ -5,6 +5,14 @@ from fractions import Fraction
 import av
 import numpy as np
 
+from datamodules.media.sources import open_source, read_frames
+
+
+def read_video(path):
+    """Every frame, through the product's reader."""
+    source = open_source(path)
+    return read_frames(source, range(len(source.times)), source.size)
+
 
 def save_video(path, frames, fps=16, *, milliseconds=None, codec="libx264rgb", options=None, setup=None):
     """Write uint8 [T, H, W, 3]. `milliseconds` gives each frame its own time; `setup` can flag the stream."""

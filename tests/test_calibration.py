@@ -19,7 +19,7 @@ from omnishuttle.catalogue import Catalogue
 def test_the_times_at_which_a_model_is_exact_rank_first():
     truth = ConditionAwareRoPE(-3, 7)
     model = transformer(rope=truth, layout=Dense(4))
-    generator = Generator([model], CONDITIONER, Collator(), Sampler("euler", 1, 1.0, 1.0))
+    generator = Generator([model], CONDITIONER, Collator(), Sampler("euler", 1, 1.0, 1.0), torch.device("cpu"))
     trials = Trials(
         generator, [clip_with(1), clip_with(2)], Search(seed=0, sigmas=[1, 1], near=(0, 0), far=[], rounds=1)
     )

@@ -7,8 +7,10 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import av
 import pytest
 import torch
+from footage import read_video
 from miniature import randomised
 from omegaconf import OmegaConf
 from PIL import Image
@@ -18,8 +20,7 @@ from components.geometry import ClipFormat
 from components.sampling import Sampler
 from components.wan.shape import WanShape
 from components.wan.transformer import WanTransformer
-from components.weights import save_weights
-from datamodules.media import read_video, video_comment, write_video
+from datamodules.media import video_comment, write_video
 from omnishuttle import InputError, Pipeline, Scene, load_scenes
 from omnishuttle.catalogue import CONF, Catalogue
 from omnishuttle.generation import generate_scenes
@@ -49,7 +50,7 @@ BOXES, TRACKS = {0: [0, 0, 8, 8], 4: [6, 6, 14, 14]}, [{0: [2, 2], 4: [12, 9]}]
 def make_model(folder, spec=SPEC, seed=0):
     files = [folder.with_name(f"{folder.name}{n}.safetensors") for n in range(1 if spec.boundary is None else 2)]
     for expert, file in enumerate(files):
-        save_weights(randomised(WanTransformer(spec.architecture(Catalogue())), seed + expert).state_dict(), file)
+        save_file(randomised(WanTransformer(spec.architecture(Catalogue())), seed + expert).state_dict(), file)
     save_model(folder, spec, files)
     return folder
 
@@ -128,6 +129,8 @@ def test_generate_writes_what_the_pipeline_gives(generate, pipeline, scenes, tmp
     for name, version in (("pan.mp4", video), ("pan.controls.mp4", video.with_controls())):
         version.save(tmp_path / name)
         assert torch.equal(read_video(out / name), read_video(tmp_path / name))
+        with av.open(out / name) as file:
+            assert file.streams.video[0].average_rate == 8
 
 
 def test_two_processes_write_the_same_files_as_one(generate, tmp_path):

@@ -6,10 +6,11 @@ import av
 import numpy as np
 import pytest
 import torch
+from footage import read_video
 from PIL import Image
 
 from components.errors import InputError
-from datamodules.media import open_source, read_image, read_video, video_comment, write_video
+from datamodules.media import open_source, read_image, video_comment, write_video
 from datamodules.media.sources import read_frames
 from tests.footage import noise, numbered_frames, save_video
 

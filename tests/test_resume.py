@@ -13,6 +13,7 @@ import torch
 from ranks import Probe, StopAt, Watch, attempt, die, distance, job_of, last_checkpoint, scalars, trained, varied
 from safetensors.torch import load_file
 
+import callbacks.validation
 from callbacks.checkpoints import Checkpoints, last_step, saved
 from callbacks.snapshot import Snapshot
 from components.errors import InputError
@@ -174,3 +175,16 @@ def test_the_average_is_of_the_trained_steps_and_is_what_the_stage_exports(store
     for name, value in trained(averaged).items():
         steps = [first.get(f"weight/{name}", third[name]), second.get(f"weight/{name}", third[name]), third[name]]
         torch.testing.assert_close(value, (steps[0] + 2 * steps[1] + 4 * steps[2]) / 7)
+
+
+class FailingScores(Probe):
+    def prepare(self):
+        callbacks.validation.score_clip = lambda *_: die()
+
+
+def test_a_failing_validation_loses_no_training(whole, tmp_path):
+    job = varied(whole, tmp_path)
+    job = replace(job, run=job.run | {"validate_steps": 100})
+    assert attempt(job, 1, [FailingScores()]) == ["killed"]
+    assert last_step(job.folder.checkpoints) == 10
+    assert distance(trained(whole), trained(job)) == 0

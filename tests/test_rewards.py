@@ -133,7 +133,7 @@ def test_a_users_labelled_pairs(two_scenes):
 
 
 def test_generated_pairs_are_ranked_by_the_metric(tmp_path):
-    generator = Generator([transformer()], CONDITIONER, Collator(), Sampler("euler", 1, 1.0, 1.0))
+    generator = Generator([transformer()], CONDITIONER, Collator(), Sampler("euler", 1, 1.0, 1.0), torch.device("cpu"))
     near, far = (Ranking(generator, Identity(), samples=3, margin=margin, batch=2) for margin in (1e-6, 0.9))
     near(world(), 2, 0, tmp_path / "near", lambda: None)
     written = (tmp_path / "near/0.safetensors").stat().st_mtime_ns

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 from safetensors.torch import load_file
@@ -228,3 +229,16 @@ def test_the_command_line_gives_one_line_and_a_non_zero_exit(tmp_path):
     (line,) = result.stderr.splitlines()
     assert result.returncode == 2 and all(part in line for part in ("s.yaml", "'park'", "subjects[0].boxes"))
     assert [path.name for path in tmp_path.iterdir()] == ["s.yaml"]
+
+
+def test_a_trial_samples_few_pairs():
+    stages = {stage.name: stage.settings for stage in plan(["max_steps=3"], INGREDIENTS).stages}
+    assert stages["pairs"]["scenes"] == stages["pairs"]["test_scenes"] == stages["reward_scores"]["pairs"] == 6
+
+
+def test_a_chosen_metric_can_rank_the_pairs(tmp_path):
+    catalogue = Catalogue((str(Path(__file__).parent / "conf"),))
+    options = [*QUICK, "perception=blocks", "metrics=[clip_t]", "stop_after=reward_model", f"store={tmp_path}/store"]
+    assert train([("", [*options, f"out={tmp_path}/out", "data.rank_by=clip_t"])], catalogue, console())
+    with pytest.raises(InputError, match=r"rank_by=clip: choose one of .*clip_t"):
+        plan([*options, "data.rank_by=clip"], Ingredients(catalogue))

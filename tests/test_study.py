@@ -8,14 +8,14 @@ import re
 import numpy as np
 import pytest
 import torch
-from footage import boxed_frames, save_video
+from footage import boxed_frames, read_video, save_video
 from PIL import Image
 from rich.console import Console
 from studies import LEVELS, make_study, run_study
 
 from components.errors import InputError
 from components.geometry import ClipFormat, Geometry
-from datamodules.media import open_source, read_video, video_comment, write_video
+from datamodules.media import open_source, video_comment, write_video
 from datamodules.preferences.labelled import LabelledPairs
 from omnishuttle.studies.tally import interval
 

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import pytest
 import torch
+from safetensors.torch import save_file
 from small import CONDITIONER, GROUP_ROLE, SHAPE, UNIFIED, clip_with, randomised, transformer, world
 
 from components import binding, injection, layout, mot, rope
@@ -13,7 +14,7 @@ from components.inputs import Collator
 from components.wan.architecture import Architecture
 from components.wan.initialisation import start_local
 from components.wan.transformer import WanEncoder, WanTransformer
-from components.weights import Checkpoint, load_weights, save_weights
+from components.weights import Checkpoint, load_weights
 
 OPTIONS = {
     "mot": [mot.Shared(), mot.DualAttention(), mot.DomainMoT(), mot.ReleasedDomainMoT()],
@@ -72,7 +73,7 @@ def test_the_same_modules_run_and_every_parameter_has_a_gradient_whatever_the_co
 @pytest.mark.parametrize("new_injection", OPTIONS["injection"][1:])
 def test_new_modules_start_neutral(tmp_path, new_mot, new_injection):
     base = randomised(WanTransformer(Architecture(SHAPE, layout=layout.Packed(5))))
-    save_weights(base.state_dict(), tmp_path / "base.safetensors")
+    save_file(base.state_dict(), tmp_path / "base.safetensors")
     model = WanTransformer(Architecture(SHAPE, new_mot, injection=new_injection, layout=layout.Packed(5)))
     load_weights(model, Checkpoint.of_file(tmp_path / "base.safetensors"), as_base=True)
     inputs = given(model, [clip_with(2)], [0])

@@ -11,6 +11,7 @@ import pytest
 import torch
 from diffusers import WanTransformer3DModel
 from miniature import make_transformer, make_wan
+from safetensors.torch import save_file
 
 from components.binding import GroupRole
 from components.conditions import Conditions
@@ -20,7 +21,7 @@ from components.mot import DomainMoT, ReleasedDomainMoT
 from components.wan.architecture import Architecture
 from components.wan.shape import WanShape
 from components.wan.transformer import WanEncoder, WanTransformer
-from components.weights import Checkpoint, check_weights, load_weights, open_wan, save_weights
+from components.weights import Checkpoint, check_weights, load_weights, open_wan
 from components.weights.names import PLAIN_WAN, TRANSFORMER, renamed
 from components.weights.repository import on_hub
 from omnishuttle.catalogue import Catalogue
@@ -36,7 +37,7 @@ def plain(shape):
 
 
 def saved(tensors, path):
-    save_weights(tensors, path)
+    save_file(tensors, path)
     return Checkpoint.of_file(path)
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple, cast
 import torch
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
+from torchvision.ops import box_iou
 
 from components.clip import Clip
 from components.metrics.base import Score
@@ -92,11 +93,7 @@ def match(gains: Tensor, allowed: Tensor) -> dict[int, int]:
 def overlaps(found: Tensor, clip: Clip, frame: int) -> Tensor:
     """[K, M]: the IoU of boxes [K, 4] with each subject's asked box, or 0 where it has none."""
     asked = torch.stack([torch.full((4,), torch.nan) if s.boxes is None else s.boxes[frame] for s in clip.subjects])
-    found = found[:, None]
-    sides = torch.minimum(asked[..., 2:], found[..., 2:]) - torch.maximum(asked[..., :2], found[..., :2])
-    shared = sides.clamp_min(0).prod(-1)
-    areas = sum((boxes[..., 2:] - boxes[..., :2]).prod(-1) for boxes in (asked, found))
-    return (shared / (areas - shared)).nan_to_num()
+    return box_iou(found, asked).nan_to_num()
 
 
 def over_subjects(due: Tensor, values: Sequence[dict[int, float]], worst: float) -> Score:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,11 +11,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
 from torch import Tensor
 
 from components.errors import InputError
-from components.files import atomic_path
 from components.weights.names import POINTWISE, TRANSFORMER, renamed
 from components.weights.repository import Repository, first_line
 
@@ -108,12 +106,3 @@ class Checkpoint:
                     file.seek(start + row * size)
                     digest.update(file.read(size))
         return digest.hexdigest()
-
-
-def save_weights(tensors: Mapping[str, Tensor], path: Path) -> None:
-    """Write tensors under our own names. The file appears whole or not at all."""
-    with atomic_path(Path(path)) as draft:
-        draft.touch()
-        mode = draft.stat().st_mode  # safetensors leaves its files readable by their owner alone
-        save_file({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}, draft)
-        draft.chmod(mode)

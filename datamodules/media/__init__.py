@@ -2,7 +2,7 @@
 
 from datamodules.media.cover import Cover
 from datamodules.media.images import from_image, read_image, to_image
-from datamodules.media.sources import Source, open_source, read_video
+from datamodules.media.sources import Source, open_source
 from datamodules.media.writing import video_comment, write_video
 
 __all__ = [
@@ -11,7 +11,6 @@ __all__ = [
     "from_image",
     "open_source",
     "read_image",
-    "read_video",
     "to_image",
     "video_comment",
     "write_video",

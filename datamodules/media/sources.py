@@ -11,7 +11,6 @@ from PIL import Image
 from torch import Tensor
 
 from components.errors import InputError
-from datamodules.limits import MAX_CLIP_PIXELS
 from datamodules.media.cover import Cover, Size
 from datamodules.media.images import from_image, is_still, read_image
 from datamodules.media.video import Video, probe
@@ -88,12 +87,3 @@ def read_frames(source: Source, indices: Sequence[int], target: Size) -> Tensor:
     for position, image in enumerate(source.frames(indices, target)):
         frames[position] = from_image(image)
     return frames
-
-
-def read_video(path: Path) -> Tensor:
-    """uint8 [T, 3, height, width]: every frame of a short video, upright."""
-    source = open_source(path)
-    count, (width, height) = len(source.times), source.size
-    if count * width * height > MAX_CLIP_PIXELS:
-        raise InputError(f"{path}: {count} frames of {width}x{height} pass the limit of {MAX_CLIP_PIXELS:,} pixels")
-    return read_frames(source, range(count), source.size)

@@ -44,7 +44,7 @@ def with_encoders_from(spec: ModelSpec, source: str | None = None) -> ModelSpec:
 
 
 def save_model(folder: Path, spec: ModelSpec, checkpoint_files: list[Path]) -> None:
-    """Make a model folder, or replace one, from files that `save_weights` wrote. Hard links spare a large copy."""
+    """Make a model folder, or replace one, from files of weights under our own names. Hard links spare a large copy."""
     folder, names = Path(folder), weight_files(spec)
     if len(checkpoint_files) != len(names):
         raise ValueError(f"a boundary of {spec.boundary} goes with {len(names)} files, not {len(checkpoint_files)}")

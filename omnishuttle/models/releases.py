@@ -11,7 +11,7 @@ from components.weights.names import block_number
 from components.weights.repository import anchored
 from components.weights.wan import positive, read_shape
 from omnishuttle.models.folder import CONFIG, StoredModel
-from omnishuttle.models.spec import ModelSpec
+from omnishuttle.models.spec import PLAIN_WAN, ModelSpec
 
 WAN_1_3B = "Wan-AI/Wan2.1-T2V-1.3B-Diffusers"
 WAN_A14B = "Wan-AI/Wan2.2-T2V-A14B-Diffusers"
@@ -28,12 +28,7 @@ def plain_wan(wan: WanSource, encoders: str) -> StoredModel:
         boundary=wan.boundary,
         codec={"name": "wan_vae", "source": anchored(encoders)},
         text_encoder={"name": "umt5", "source": anchored(encoders), "length": wan.shape.text_length},
-        mot={"name": "shared"},
-        rope={"name": "temporal_concat"},
-        binding={"name": "none"},
-        injection={"name": "none"},
-        layout={"name": "packed", "slots": 0, "always_pad": False},
-        tracks=False,
+        **PLAIN_WAN,
         format=ClipFormat(480, 832, 81, 16),
         sampler=replace(one if wan.boundary is None else two, negative_prompt=NEGATIVE_PROMPT),
     )

@@ -89,9 +89,15 @@ def resampled_difference(runs: Sequence[Run], baseline: Sequence[Run], metric: s
 
 def bootstrap(values: Sequence[float]) -> tuple[float, float]:
     """The percentile interval of the mean. The same values, in any order, give the same interval."""
-    ordered, random = np.sort(values), np.random.default_rng(0)
-    means = [random.choice(ordered, (100, len(ordered))).mean(1) for _ in range(RESAMPLES // 100)]
-    low, high = np.quantile(means, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
+    low, high = stats.bootstrap(
+        [np.sort(values)],
+        np.mean,
+        n_resamples=RESAMPLES,
+        batch=100,
+        confidence_level=CONFIDENCE,
+        method="percentile",
+        rng=0,
+    ).confidence_interval
     return float(low), float(high)
 
 

@@ -17,7 +17,8 @@ from datamodules.preferences.edited import EDITS, EditedPairs
 from datamodules.preferences.generated import GeneratedPairs, Ranking
 from datamodules.preferences.pairs import PairExamples, PairSource, collate_pairs
 from lightning_modules.reward_model import pair_rewards
-from omnishuttle.stages.assembly import Assembly, build
+from omnishuttle.evaluation.choosing import build_metrics
+from omnishuttle.stages.assembly import Assembly
 from omnishuttle.stages.job import WEIGHTS, Job
 from omnishuttle.stages.ranks import Ranks
 from omnishuttle.stages.reporting import Progress
@@ -35,9 +36,8 @@ def make_pairs(job: Job, ranks: Ranks, result: Path) -> None:
     ]
     parts.append(("test", settings["test"], settings["test_scenes"]))
     generator, progress = stored_generator(job, ranks), Progress(job.folder.progress, sum(part[2] for part in parts))
-    ranking = Ranking(
-        generator, build(settings["metric"]), settings["samples"], settings["margin"], job.run["micro_batch"]
-    )
+    (metric,) = build_metrics({"rank_by": settings["metric"]}).values()
+    ranking = Ranking(generator, metric, settings["samples"], settings["margin"], job.run["micro_batch"])
     for name, entry, scenes in parts:
         ranking(
             assembly.source(entry), scenes, derive_seed(settings["seed"], name), job.folder.checkpoints / name, progress
@@ -93,6 +93,7 @@ def score_reward_model(job: Job, ranks: Ranks, result: Path) -> None:
         cases = [f"{pair.kind}_{index}" for pair, (_, index) in zip(pairs, some, strict=True)]
         for low, high in RANGES:
             collated = collate_pairs(assembly.collator, pairs, [derive_seed(case, low) for case in cases])
+            collated = collated._replace(inputs=collated.inputs.to(ranks.device))
             winner, loser = pair_rewards(network, assembly.conditioner, collated, NoiseLevels(1.0, low, high))
             for case, right in zip(cases, (winner > loser).tolist(), strict=True):
                 scores[case][f"reward_accuracy_{low}-{high}"] = float(right)

@@ -189,15 +189,24 @@ class Planner:
         entry = {"_target_": "datamodules.preferences.labelled.LabelledPairs", "path": path}
         return self.ingredients.source(entry, self.spec, training=False) if path else None
 
+    def few(self, count: int) -> int:
+        """A trial of a few steps must not wait for thousands of sampled videos."""
+        steps = self.config["max_steps"]
+        return count if steps is None else min(count, 2 * steps)
+
     def pairs(self, generator: Stage) -> Stage:
         data = self.config["data"]
-        settings = self.sampling() | self.config["stages"]["pairs"]
+        if data["rank_by"] not in data["metrics"]:
+            raise InputError(f"data.rank_by={data['rank_by']}: choose one of {', '.join(data['metrics'])}")
+        own = self.config["stages"]["pairs"]
+        settings = self.sampling() | own | {count: self.few(own[count]) for count in ("scenes", "test_scenes")}
         settings |= {"data": generator.settings["data"], "metric": data["metrics"][data["rank_by"]]}
         return Stage("pairs", "pairs", settings, {"expert_0": generator})
 
     def reward_scores(self, reward_model: Stage) -> Stage:
         own = self.config["stages"]["reward_model"]
-        settings = {"test": self.test, "pairs": own["test_pairs"], "labelled": self.labelled(own["labelled_test"])}
+        pairs, labelled = self.few(own["test_pairs"]), self.labelled(own["labelled_test"])
+        settings = {"test": self.test, "pairs": pairs, "labelled": labelled}
         settings["edits"] = [kind for kind in EDITS if own["mixture"].get(kind)]
         return Stage("reward_scores", "score_reward", settings, {"reward_model": reward_model})
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from callbacks.board import add_video
+from callbacks.board import add_gif, as_gif
 from components.clip import Clip
 from components.generator import Generator
 from components.metrics.scoring import Cases, by_metric, score_clip
@@ -78,7 +78,7 @@ def score(job: Job, ranks: Ranks, result: Path) -> None:
             if case < job.settings["shown"]:
                 shown = beside_references(video, clip)
                 write_video(result / "videos" / f"{clip.id}.mp4", shown, clip.format.fps)
-                add_video(writer, f"test/{clip.id}", shown, clip.format.fps, 0)
+                add_gif(writer, f"test/{clip.id}", as_gif(shown, clip.format.fps), 0)
             progress()
     write_scores(result, by_metric(scores))
 

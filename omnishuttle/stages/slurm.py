@@ -115,7 +115,7 @@ class SlurmLauncher:
             for job in (job for job in jobs if not job.folder.finished):
                 live = [queued for queued in queue if queued.live and queued.name.startswith(tag(job))]
                 # Such a job can only fail: it waits on a parent's old job, or its command died while submitting it.
-                doomed = any(parent.key in new for parent in job.stage.parents.values())
+                doomed = any(parent.key in new for parent in job.awaited)
                 unsound = {
                     queued.submission
                     for queued in live

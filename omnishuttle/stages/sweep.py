@@ -12,6 +12,7 @@ from rich.table import Table
 
 from callbacks.checkpoints import last_step
 from components.errors import InputError
+from components.files import check_folder
 from components.geometry import Geometry
 from datamodules.index.manifest import set_aside_list
 from datamodules.loading import Batching
@@ -43,12 +44,6 @@ class Entry:
     @property
     def store(self) -> Store:
         return Store.of(self.recipe.config)
-
-
-def check_folder(path: Path, key: str) -> None:
-    existing = next(place for place in (path, *path.absolute().parents) if place.exists())
-    if not existing.is_dir():
-        raise InputError(f"{key}={path}: {existing} is a file, not a folder")
 
 
 class Sweep:

@@ -20,6 +20,8 @@ from callbacks.monitor import Monitor, RestartClock
 from callbacks.validation import Validation
 from components.generator import Generator
 from components.lirm import PAIR_LOSSES
+from components.metrics.base import CaseMetric
+from components.perception import Model
 from components.sampling import Sampler
 from components.seeding import derive_seed
 from components.wan.execution import Execution
@@ -65,6 +67,7 @@ def execution(job: Job, assembly: Assembly, ranks: Ranks) -> Execution:
         return Execution(None, run["compile"])
     if ranks.accelerator == "cuda":
         gigabytes = min(gigabytes, torch.cuda.get_device_properties(ranks.device).total_memory / 2**30)
+        gigabytes -= torch.cuda.memory_allocated(ranks.device) / 2**30  # by the validation metrics' models
     spare = footprint(job, ranks, assembly.conditioner.geometry).spare_per_block(gigabytes)
     return Execution(run["keep_share"] * spare, run["compile"])
 
@@ -121,7 +124,23 @@ def module_and_samples(job: Job, assembly: Assembly, ranks: Ranks) -> tuple[Stag
     ), assembly.examples()
 
 
-def validation(job: Job, assembly: Assembly, writer: SummaryWriter | None, ema: Ema) -> list[Callback]:
+def loaded_metrics(job: Job, ranks: Ranks) -> dict[str, CaseMetric]:
+    """Weights that are missing, or that do not fit, stop the stage before it has work to lose."""
+    metrics = build_metrics(job.validation["metrics"], str(ranks.device)) if job.validation_cases else {}
+    for metric in metrics.values():
+        for part in vars(metric).values():
+            _ = isinstance(part, Model) and part.network
+    return metrics
+
+
+def validation(
+    job: Job,
+    assembly: Assembly,
+    ranks: Ranks,
+    metrics: dict[str, CaseMetric],
+    writer: SummaryWriter | None,
+    checkpoints: Checkpoints,
+) -> list[Callback]:
     if not job.validation_cases:
         return []
     sampler = Sampler(**job.validation["sampler"]).exact()
@@ -130,17 +149,17 @@ def validation(job: Job, assembly: Assembly, writer: SummaryWriter | None, ema: 
         clips = [replace(clip, subjects=[replace(s, reference_sets=[]) for s in clip.subjects]) for clip in clips]
 
     def generator_of(transformer: Any) -> Generator:
-        return Generator([transformer], assembly.conditioner, assembly.collator, sampler)
+        return Generator([transformer], assembly.conditioner, assembly.collator, sampler, ranks.device)
 
-    metrics = build_metrics(job.validation["metrics"])
     prefix = f"{job.stage.name}_validation"
-    return [Validation(writer, prefix, job.run["validate_steps"], clips, generator_of, metrics, ema)]
+    return [Validation(writer, prefix, job.run["validate_steps"], clips, generator_of, metrics, checkpoints)]
 
 
 def train(job: Job, ranks: Ranks, result: Path, extra: Callable[[Checkpoints], list[Callback]] = lambda _: []) -> None:
     """Every rank calls this. The first writes `result`. `extra` gives further callbacks, which may ask for a save."""
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
     assembly, run, steps = assembly_of(job), job.run, job.stage.steps
+    metrics = loaded_metrics(job, ranks)
     module, samples = module_and_samples(job, assembly, ranks)
     batching = Batching(job.settings["batch"], ranks.count, run["micro_batch"])
     writer = open_board(job) if ranks.first else None
@@ -160,7 +179,7 @@ def train(job: Job, ranks: Ranks, result: Path, extra: Callable[[Checkpoints], l
             ema,
             monitor,
             checkpoints,
-            *validation(job, assembly, writer, ema),
+            *validation(job, assembly, ranks, metrics, writer, checkpoints),
             *extra(checkpoints),
             RestartClock(monitor),
         ],

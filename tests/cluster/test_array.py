@@ -5,7 +5,7 @@ import os
 
 from commands import CLUSTER, commands, until
 from safetensors.numpy import load_file
-from test_sweep import SUBMITTED, is_requeued, job, jobs_in, slurm
+from test_sweep import SUBMITTED, is_requeued, job, jobs_in, restart, slurm
 
 from tests.footage import damage, noise, save_video
 
@@ -41,7 +41,7 @@ def test_an_array_is_adopted_survives_pre_emption_and_gives_the_weights_of_a_run
         slow.unlink()
         until(lambda: job(urgent)["JobState"] == "COMPLETED", "the urgent job")
         for task in tasks:
-            slurm("scontrol", "update", f"JobId={task}", "StartTime=now")
+            restart(task)
         again.expect(0)
         start("plain", "train", *SCENES, "out=plain", "store=elsewhere", "run.cache=false").expect(0)
 

@@ -37,6 +37,11 @@ def is_requeued(number, times):
     return (state["JobState"], state["Restarts"]) == ("PENDING", str(times))
 
 
+def restart(number, *changes):
+    """SLURM holds a requeued job for two minutes, and refuses one that starts in the second in which it ended."""
+    slurm("scontrol", "update", f"JobId={number}", *changes, "StartTime=now+3")
+
+
 @pytest.fixture(scope="module")
 def story(tmp_path_factory):
     assert "TEST_CLUSTER" in os.environ, "this cancels and pre-empts jobs, so it runs only under `make test-cluster`"
@@ -66,7 +71,7 @@ def story(tmp_path_factory):
         again.until(lambda: is_requeued(interrupted, 1), "the requeue after pre-emption")
         saves = [saved_steps(stage)]
         until(lambda: job(urgent)["JobState"] == "COMPLETED", "the urgent job")
-        slurm("scontrol", "update", f"JobId={interrupted}", "StartTime=now")  # SLURM would hold it for two minutes
+        restart(interrupted)
 
         before = (stage / "progress.json").stat().st_mtime_ns
         again.until(lambda: (stage / "progress.json").stat().st_mtime_ns > before, "a step after pre-emption")
@@ -75,7 +80,7 @@ def story(tmp_path_factory):
         again.until(lambda: is_requeued(interrupted, 2), "the requeue at the time limit")
         saves.append(saved_steps(stage))
         slow.unlink()
-        slurm("scontrol", "update", f"JobId={interrupted}", "TimeLimit=120", "StartTime=now")
+        restart(interrupted, "TimeLimit=120")
 
         again.expect(1)
         other.expect(0)

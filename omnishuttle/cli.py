@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from importlib import import_module
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple, NoReturn
@@ -163,6 +164,15 @@ def collect_calls(command: str) -> list[Call]:
     ]
 
 
+def overrides_first(words: Sequence[str]) -> list[str]:
+    """Hydra refuses overrides that stand on both sides of a flag."""
+
+    def is_override(before: str, word: str) -> bool:
+        return before not in ("--config-dir", "-cd") and bool(re.match(r"~|[^-].*=", word))
+
+    return [word for _, word in sorted(pairwise(["", *words]), key=lambda pair: not is_override(*pair))]
+
+
 def fail(message: str, code: int) -> NoReturn:
     print(message, file=sys.stderr)
     sys.exit(code)
@@ -175,6 +185,7 @@ def main() -> None:
         return
     if command not in COMMANDS:
         fail(f"error: there is no command {command!r}; there are {', '.join(COMMANDS)}", 2)
+    sys.argv[1:] = overrides_first(sys.argv[1:])
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         calls = collect_calls(command)

@@ -242,3 +242,9 @@ def test_a_chosen_metric_can_rank_the_pairs(tmp_path):
     assert train([("", [*options, f"out={tmp_path}/out", "data.rank_by=clip_t"])], catalogue, console())
     with pytest.raises(InputError, match=r"rank_by=clip: choose one of .*clip_t"):
         plan([*options, "data.rank_by=clip"], Ingredients(catalogue))
+
+
+def test_overrides_may_stand_on_both_sides_of_a_flag(tmp_path):
+    (folder := tmp_path / "a=b").mkdir()
+    line = [sys.executable, "-m", "omnishuttle", "train", "seed=41", "--config-dir", folder, "fps=7", "--cfg", "job"]
+    assert {"seed: 41", "fps: 7"} <= set(subprocess.check_output(line, text=True).splitlines())

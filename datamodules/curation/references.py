@@ -50,9 +50,12 @@ class References(Step):
         sides = zip(self.views(figures, draft.before, 0), self.views(figures, draft.after, -1), strict=True)
         notes = []
         for figure, (before, after) in zip(figures, sides, strict=True):
-            known = max(before[:1] + after[:1], key=area, default=None)
+            if not (before or after):
+                notes.append(f"{figure.name}: is at neither end of the clip")
+                continue
+            known = max(before[:1] + after[:1], key=area)
             views = sorted(before[1:] + after[1:], key=area, reverse=True)
-            whole = [view for view in views if known is not None and self.whole(view, known)]
+            whole = [view for view in views if self.whole(view, known)]
             question = self.prompt.replace("{name}", figure.name or "subject")
             figure.references = [v for v in whole if self.judge.choose([known, v], question, ["yes", "no"]) == "yes"]
             small, rejected = len(views) - len(whole), len(whole) - len(figure.references)

@@ -1,6 +1,6 @@
 """A model's description: option names and values. It is what a model folder's `config.json` holds."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
@@ -13,7 +13,7 @@ from components.wan.shape import WanShape
 from omnishuttle.catalogue import Catalogue, Option
 
 GROUPS = ("mot", "rope", "binding", "injection", "layout")
-PLAIN_WAN = {
+PLAIN_WAN: dict[str, Any] = {
     "mot": {"name": "shared"},
     "rope": {"name": "temporal_concat"},
     "binding": {"name": "none"},

@@ -164,6 +164,15 @@ def collect_calls(command: str) -> list[Call]:
     ]
 
 
+def help_for(command: str) -> str:
+    """Hydra's own help takes three times as long, and lists every command's groups."""
+    catalogue = Catalogue()
+    config, choices = catalogue.unresolved(command)
+    groups = [f"  {group}: {', '.join(catalogue.names(group))}" for group in sorted(choices) if "hydra" not in group]
+    lines = [f"usage: omnishuttle {command} [group=option ...] [key=value ...]", *groups, "", OmegaConf.to_yaml(config)]
+    return "\n".join(lines)
+
+
 def overrides_first(words: Sequence[str]) -> list[str]:
     """Hydra refuses overrides that stand on both sides of a flag."""
 
@@ -185,6 +194,9 @@ def main() -> None:
         return
     if command not in COMMANDS:
         fail(f"error: there is no command {command!r}; there are {', '.join(COMMANDS)}", 2)
+    if sys.argv[1:] in (["-h"], ["--help"]):
+        print(help_for(command), end="")
+        return
     sys.argv[1:] = overrides_first(sys.argv[1:])
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -15,6 +15,7 @@ from components.errors import InputError
 from datamodules.media import to_image, write_video
 from omnishuttle import Pipeline, load_scenes
 from omnishuttle.catalogue import Catalogue
+from omnishuttle.cli import help_for
 from omnishuttle.stages.ingredients import Ingredients
 from omnishuttle.stages.recipe import plan
 from omnishuttle.training import train
@@ -248,3 +249,8 @@ def test_overrides_may_stand_on_both_sides_of_a_flag(tmp_path):
     (folder := tmp_path / "a=b").mkdir()
     line = [sys.executable, "-m", "omnishuttle", "train", "seed=41", "--config-dir", folder, "fps=7", "--cfg", "job"]
     assert {"seed: 41", "fps: 7"} <= set(subprocess.check_output(line, text=True).splitlines())
+
+
+def test_a_commands_help_lists_its_own_groups_and_settings():
+    assert "ccl: none, stop_gradient" in help_for("train") and "max_steps: null" in help_for("train")
+    assert "perception: light, paper" in help_for("evaluate") and "ccl:" not in help_for("evaluate")

@@ -8,7 +8,7 @@ from components.errors import InputError
 from datamodules.limits import MAX_ANY_FILE_BYTES
 
 
-def one_line(text: object) -> str:
+def escaped(text: object) -> str:
     """Escape line breaks and other control characters, which file names and field names can hold."""
     line = str(text)
     return line if line.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in line)
@@ -20,7 +20,7 @@ def located(where: object) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise type(error)(one_line(f"{where}: {error}")) from None
+        raise type(error)(escaped(f"{where}: {error}")) from None
 
 
 @contextmanager

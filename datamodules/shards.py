@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from filelock import FileLock
 
 from components.errors import InputError
-from datamodules.reading import one_line
+from datamodules.reading import escaped
 
 SHARDS = 1024
 TRIAL = 100  # about how many items a task tries before it gives up on the rest
@@ -99,7 +99,7 @@ class Shards:
                     try:
                         done[item] = Outcome(item, work(item), None)
                     except Unusable as error:
-                        done[item] = Outcome(item, None, one_line(error) or f"item {item}")
+                        done[item] = Outcome(item, None, escaped(error) or f"item {item}")
                         print(f"set aside: {done[item].error}", file=sys.stderr, flush=True)
                     journal.write(json.dumps(done[item]) + "\n")
                 yield done[item]

@@ -8,8 +8,6 @@ from typing import Any
 
 import torch
 from PIL import Image, ImageDraw
-from rich.console import Console
-from rich.progress import track
 from torch import Tensor
 
 from components.clip import CAMERA, Clip
@@ -18,6 +16,7 @@ from components.files import atomic_path
 from components.geometry import ClipFormat, Geometry
 from datamodules.drawing import PANEL_COLOUR, controlled_frame, reference_panel
 from datamodules.media import to_image
+from datamodules.progress import tracked
 from datamodules.scenes import check_files, load_scenes, prepare
 from datamodules.scenes.preparation import check_format
 from datamodules.scenes.schema import VERSION
@@ -29,14 +28,13 @@ SHEET_FRAMES, SHEET_COLUMNS, SHEET_TILE = 11, 4, 480
 def inspect_scenes(scenes: Path, out: Path, format: ClipFormat, geometry: Geometry) -> None:
     """Write `out/<id>/` for every scene. No folder appears or is replaced until all of them are ready."""
     check_format(format, geometry)
-    loaded, console = load_scenes(scenes), Console(stderr=True)
-    quiet = not console.is_terminal  # in a log, a finished bar would only stand between the user and an error
+    loaded = load_scenes(scenes)
     try:
-        for scene in track(loaded, "Checking", console=console, transient=True, disable=quiet):
+        for scene in tracked(loaded, "Checking"):
             check_files(scene)
             _check_replaceable(out / scene.id)
         with ExitStack() as drafts:
-            for scene in track(loaded, "Inspecting", console=console, disable=quiet):
+            for scene in tracked(loaded, "Inspecting"):
                 clip = prepare(scene, format, geometry)
                 _write(clip, drafts.enter_context(atomic_path(out / scene.id)))
     except OSError as error:

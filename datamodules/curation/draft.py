@@ -1,6 +1,5 @@
 """A clip on its way through curation. Pixels and coordinates are at the working size; T counts the frames shown."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,6 +8,7 @@ import torch
 from torch import Tensor
 
 from components.canvas import bounds_of
+from components.metrics.viewing import Memory
 from datamodules.scenes import Scene, Subject
 
 
@@ -48,7 +48,7 @@ class Draft:
     names: list[str] = field(default_factory=list)  # of things to look for, where the import gave no subjects
     labelled: dict[str, str] = field(default_factory=dict)
     measured: dict[str, float] = field(default_factory=dict)  # the figures that filters went by
-    memo: dict[Any, Tensor] = field(default_factory=dict)
+    memory: Memory = field(default_factory=Memory)
 
     @property
     def still(self) -> bool:
@@ -66,11 +66,6 @@ class Draft:
         model = getattr(model, "embedder", model)  # a judge goes by its model's name
         kind = type(model).__name__
         self.labelled[part] = model.weights if "/" in model.weights else f"{kind} {model.weights}".removesuffix(" none")
-
-    def once(self, key: Any, compute: Callable[[], Tensor]) -> Tensor:
-        if key not in self.memo:
-            self.memo[key] = compute()
-        return self.memo[key]
 
 
 def boxes_of(masks: Tensor) -> Tensor:

@@ -25,7 +25,7 @@ def velocities(draft: Draft, flow: Flow) -> Tensor:
         seconds = torch.from_numpy(draft.times)[chosen].diff().float()
         return flow(frames[:-1], frames[1:]) / seconds.view(-1, 1, 1, 1) / min(frames.shape[2:])
 
-    return draft.once(flow, measure)
+    return draft.memory.once(("flow", id(flow)), measure)
 
 
 @dataclass(kw_only=True)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from components.errors import InputError
-from datamodules.reading import one_line
+from datamodules.reading import escaped
 from datamodules.scenes.fields import FILE, INLINE
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -34,7 +34,7 @@ def validated(model: type[Model], record: Any, folder: Path) -> Model:
             cause = problem["msg"].replace("List should", "must").replace(" after validation", "")
         case _:
             cause = f"{problem['msg'].replace('Input should', 'must')} (got {brief(problem['input'])})"
-    raise InputError(one_line(f"{field}: {cause}" if field else cause))
+    raise InputError(escaped(f"{field}: {cause}" if field else cause))
 
 
 def unknown_field(name: object, known: Collection[str]) -> str:

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PrivateAttr, 
 
 from components.errors import InputError
 from datamodules.limits import MAX_REFERENCES, MAX_SUBJECTS, MAX_TRACKS
-from datamodules.reading import located, one_line
+from datamodules.reading import escaped, located
 from datamodules.scenes.fields import Boxes, Colour, Domain, File, Id, Index, OneOrMany, Size, Tracks
 from datamodules.scenes.messages import unknown_field, validated
 
@@ -95,7 +95,7 @@ class Scene(Record):
     @property
     def where(self) -> str:
         """The start of an error message about this scene, like `clips.jsonl: scene 'park'`."""
-        return one_line(f"{self._origin}: scene {self.id!r}" if self._origin else f"scene {self.id!r}")
+        return escaped(f"{self._origin}: scene {self.id!r}" if self._origin else f"scene {self.id!r}")
 
     @property
     def track_holders(self) -> dict[str, Subject | Camera]:

@@ -1,20 +1,17 @@
 """From `metrics=` and `perception=` to metric objects, for `evaluate`, for training and for Python."""
 
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from components.errors import InputError
 from components.metrics.base import CaseMetric
-from components.perception import Model, Perception
-from datamodules.fingerprints import content_hash, digest_of
+from components.perception import Perception
 from omnishuttle.catalogue import Catalogue
+from omnishuttle.evaluation.provenance import contents
 
 Configs = dict[str, dict[str, Any]]  # metric name -> its class and arguments, with its models' configs in place
-FILE_SETTINGS = ("weights", "code", "folder", "prompt_file")
-LARGE_FILE = 2**26  # bytes above which a file is known by its size and time
 
 
 def chosen_metrics(config: Mapping[str, Any]) -> tuple[Configs, list[str]]:
@@ -52,33 +49,6 @@ def build_metrics(configs: Configs, device: str | None = None) -> dict[str, Case
             raise InputError(f"metrics.{name}: its _target_ must be a CaseMetric")
         metrics[name] = metric
     return metrics
-
-
-def describe(config: Mapping[str, Any]) -> dict[str, Any]:
-    """All that decides a metric's scores, less what decides only its speed."""
-    parts = {key: Perception({}).build(value, key) for key, value in config.items()}
-    models = {key: part.describe() for key, part in parts.items() if isinstance(part, Model)}
-    settings = {key: value for key, value in config.items() if key not in (*models, "_target_")}
-    return {"class": config["_target_"], "settings": settings, "models": models, "contents": contents(config)}
-
-
-def contents(config: Mapping[str, Any]) -> str | None:
-    """Names what the local files in a config hold: weights, edited references or a rubric."""
-    marks = [
-        (str(file.relative_to(root)), content_hash(file) if size < LARGE_FILE else (size, file.stat().st_mtime_ns))
-        for root in _local_paths(config)
-        for file in sorted([root, *root.rglob("*")])
-        if file.is_file() and (size := file.stat().st_size) >= 0
-    ]
-    return digest_of(marks) if marks else None
-
-
-def _local_paths(config: Mapping[str, Any]) -> Iterator[Path]:
-    for key, value in sorted(config.items()):
-        if isinstance(value, Mapping):
-            yield from _local_paths(value)
-        elif key in FILE_SETTINGS and value:
-            yield Path(str(value)).expanduser()
 
 
 def with_chosen_metrics(config: dict[str, Any]) -> dict[str, Any]:

@@ -16,8 +16,9 @@ from datamodules.fingerprints import digest_of
 from datamodules.progress import tracked
 from datamodules.scenes import Scene, load_scenes
 from omnishuttle.evaluation.cases import Case
-from omnishuttle.evaluation.choosing import build_metrics, chosen_metrics, describe
+from omnishuttle.evaluation.choosing import build_metrics, chosen_metrics
 from omnishuttle.evaluation.edits import make_edits, needing_edits, read_edits
+from omnishuttle.evaluation.provenance import describe
 from omnishuttle.evaluation.results import Evaluation, check_out, claim
 from omnishuttle.evaluation.scorer import Result, Scorer
 from omnishuttle.evaluation.settings import Settings

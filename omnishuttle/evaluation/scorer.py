@@ -19,7 +19,7 @@ from components.perception import ModelError
 from datamodules.drawing import beside_references
 from datamodules.fingerprints import content_hash, digest_of, scene_fingerprint
 from datamodules.media import Source, open_source, write_video
-from datamodules.reading import one_line
+from datamodules.reading import escaped
 from omnishuttle.evaluation.cases import Case
 from omnishuttle.evaluation.settings import Method
 
@@ -99,7 +99,7 @@ class Scorer:
             score = self.metrics[name].assess(viewing)
         except ModelError as error:
             self.streaks[name] += 1
-            return one_line(error)
+            return escaped(error)
         if score is not None:
             self.streaks[name] = 0
         return score

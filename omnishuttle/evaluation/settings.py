@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from components.errors import InputError
 from datamodules.limits import MAX_CLIP_FRAMES, MAX_COORDINATE
-from datamodules.reading import one_line
+from datamodules.reading import escaped
 from datamodules.scenes.messages import validated
 
 Side = Annotated[int, Field(gt=0, le=MAX_COORDINATE, strict=True)]
@@ -77,9 +77,9 @@ def named_folders(videos: Any) -> dict[str, Path]:
     folders = [Path(str(path)).expanduser() for path in given]
     for folder in folders:
         if not os.path.isdir(folder):  # noqa: PTH112 (Path.is_dir can raise)
-            raise InputError(one_line(f"videos={folder}: no such folder"))
+            raise InputError(escaped(f"videos={folder}: no such folder"))
     if twice := [folder for folder, times in Counter(folder.resolve() for folder in folders).items() if times > 1]:
-        raise InputError(one_line(f"videos: {twice[0]} is given twice"))
+        raise InputError(escaped(f"videos: {twice[0]} is given twice"))
     if isinstance(videos, dict):
         return dict(zip(map(str, videos), folders, strict=True))
     parts = [Path(os.path.abspath(folder)).parts for folder in folders]  # noqa: PTH100 (a link keeps its own name)

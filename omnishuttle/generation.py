@@ -21,6 +21,8 @@ from datamodules.scenes import Scene, check_files, load_scenes
 from omnishuttle.catalogue import Catalogue
 from omnishuttle.models.opening import StoredModel, open_model
 from omnishuttle.models.placement import resolve_device
+from omnishuttle.models.spec import GROUPS
+from omnishuttle.own_code import own_code
 from omnishuttle.pipeline import Pipeline, Request, Settings
 
 STAMP = "omnishuttle 1"  # raise the number when the same request would give another video
@@ -110,7 +112,8 @@ def _job(config: Mapping[str, Any], catalogue: Catalogue, out: Path) -> Job:
     sources = {key: config.get(key) for key in ("wan", "reference_time", "padding_time")}
     model = open_model(str(config["model"]), **sources)
     described = model.spec.model_dump_json(exclude={"format", "sampler"})  # those two are part of each request
-    fingerprint = " ".join([described, *(checkpoint.fingerprint() for checkpoint in model.checkpoints)])
+    code = own_code([catalogue.entry(group, str(getattr(model.spec, group).get("name"))) for group in GROUPS])
+    fingerprint = " ".join([described, *code.values(), *(checkpoint.fingerprint() for checkpoint in model.checkpoints)])
     settings = cast(Settings, {key: config.get(key) for key in Settings.__annotations__})
     offload, compile = bool(config.get("offload")), bool(config.get("compile"))
     return Job(model, fingerprint, catalogue, offload, compile, config.get("seed", 0), settings, out)

@@ -17,6 +17,7 @@ from datamodules.fingerprints import digest_of
 from datamodules.importers import Entry, list_entries
 from datamodules.shards import unusable
 from omnishuttle.curation.settings import Settings
+from omnishuttle.own_code import own_code
 
 SHOTS = "shots"
 INCIDENTAL = {"batch", "device", "key_variable", "licence", "retries", "timeout", "url"}  # they change no result
@@ -38,7 +39,8 @@ def build_pipeline(settings: Settings, perception: Perception) -> Pipeline:
     shots, cutter = steps.pop(SHOTS, None), Cutter(settings.frames, settings.fps, settings.views)
     if strangers := [name for name, step in steps.items() if not isinstance(step, Step)]:
         raise InputError(f"steps.{strangers[0]}: its class must derive from omnishuttle.extend.Step")
-    key = digest_of(vars(cutter), settings.pixels, list(deciding(settings.running).items()))
+    code = own_code(settings.running).values()
+    key = digest_of(vars(cutter), settings.pixels, list(deciding(settings.running).items()), *code)
     return Pipeline(settings.out, key, cutter, settings.pixels, shots, steps, perception.load)
 
 

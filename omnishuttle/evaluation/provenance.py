@@ -6,6 +6,7 @@ from typing import Any
 
 from components.perception import Model, Perception
 from datamodules.fingerprints import content_hash, digest_of
+from omnishuttle.own_code import own_code
 
 FILE_SETTINGS = ("weights", "code", "folder", "prompt_file")
 LARGE_FILE = 2**26  # bytes above which a file is known by its size and time
@@ -16,7 +17,8 @@ def describe(config: Mapping[str, Any]) -> dict[str, Any]:
     parts = {key: Perception({}).build(value, key) for key, value in config.items()}
     models = {key: part.describe() for key, part in parts.items() if isinstance(part, Model)}
     settings = {key: value for key, value in config.items() if key not in (*models, "_target_")}
-    return {"class": config["_target_"], "settings": settings, "models": models, "contents": contents(config)}
+    described = {"class": config["_target_"], "settings": settings, "models": models, "contents": contents(config)}
+    return described | ({"code": code} if (code := own_code(config)) else {})
 
 
 def contents(config: Mapping[str, Any]) -> str | None:

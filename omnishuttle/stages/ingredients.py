@@ -25,6 +25,7 @@ from omnishuttle.catalogue import Catalogue, Option, as_option
 from omnishuttle.models.folder import StoredModel, with_encoders_from
 from omnishuttle.models.limits import check_scene
 from omnishuttle.models.spec import GROUPS, ModelSpec
+from omnishuttle.own_code import own_code
 from omnishuttle.stages.assembly import open_source
 from omnishuttle.stages.local import cores
 from omnishuttle.stages.stage import Store
@@ -88,6 +89,12 @@ class Ingredients:
             for group, option in options.items()
             if "source" in option
         }
+
+    def code(self, settings: dict[str, Any]) -> dict[str, str]:
+        """The user's own classes among a stage's options, data and metrics."""
+        options = settings.get("model", {}) | settings
+        names = [(group, options[group]["name"]) for group in (*GROUPS, "ccl", "lirm") if group in options]
+        return own_code([settings, *(self.once(name, partial(self.catalogue.entry, *name)) for name in names)])
 
     def base(self, source: str, spec: ModelSpec) -> dict[str, Any]:
         """Wan's weights. A hub model is known by its id, so that a plan can be made without downloading it."""

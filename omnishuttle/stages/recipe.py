@@ -79,6 +79,10 @@ class Planner:
             self.ingredients.once(stage.key, lambda stage=stage: check_stage(stage, self.ingredients.catalogue))
         return recipe
 
+    def stage(self, name: str, kind: str, settings: dict[str, Any], parents: dict[str, Stage] | None = None) -> Stage:
+        code = self.ingredients.code(settings)
+        return Stage(name, kind, settings | ({"code": code} if code else {}), parents or {})
+
     def training(self, name: str, spec: ModelSpec) -> dict[str, Any]:
         """What all kinds of training stage have."""
         config, own = self.config, self.config["stages"][name]
@@ -133,11 +137,11 @@ class Planner:
         """A stage that starts from `init`, or else from plain Wan: the backbone's or the pre-training stage's."""
         if place := place_of(self.config):
             start = {"init": self.ingredients.init(place, self.spec), "expert": expert}
-            return Stage(name, kind, settings | start, parents)
+            return self.stage(name, kind, settings | start, parents)
         source = self.config["backbone"]["source"]
         if source is None:
-            return Stage(name, kind, settings, {"base": self.pretrained(expert), **parents})
-        return Stage(
+            return self.stage(name, kind, settings, {"base": self.pretrained(expert), **parents})
+        return self.stage(
             name, kind, {**settings, "base": self.ingredients.base(source, self.spec), "expert": expert}, parents
         )
 
@@ -154,7 +158,7 @@ class Planner:
             "track_sampling": {},
             "ccl": {"name": "none"},
         }
-        return Stage(self.named("pretrain", expert), "supervised", settings)
+        return self.stage(self.named("pretrain", expert), "supervised", settings)
 
     def named(self, name: str, expert: int) -> str:
         return name if self.spec.boundary is None else f"{name}_{('high', 'low')[expert]}_noise"
@@ -163,7 +167,7 @@ class Planner:
         name, settings = self.named(chain[-1], expert), self.supervised(chain[-1], expert)
         if len(chain) == 1:
             return self.from_base(name, "supervised", settings, expert)
-        return Stage(name, "supervised", settings, {"generator": self.fine_tuned(chain[:-1], expert)})
+        return self.stage(name, "supervised", settings, {"generator": self.fine_tuned(chain[:-1], expert)})
 
     def reward_model(self, generator: Stage) -> Stage:
         config, own, data = self.config, self.config["stages"]["reward_model"], generator.settings["data"]
@@ -201,23 +205,23 @@ class Planner:
         own = self.config["stages"]["pairs"]
         settings = self.sampling() | own | {count: self.few(own[count]) for count in ("scenes", "test_scenes")}
         settings |= {"data": generator.settings["data"], "metric": data["metrics"][data["rank_by"]]}
-        return Stage("pairs", "pairs", settings, {"expert_0": generator})
+        return self.stage("pairs", "pairs", settings, {"expert_0": generator})
 
     def reward_scores(self, reward_model: Stage) -> Stage:
         own = self.config["stages"]["reward_model"]
         pairs, labelled = self.few(own["test_pairs"]), self.labelled(own["labelled_test"])
         settings = {"test": self.test, "pairs": pairs, "labelled": labelled}
         settings["edits"] = [kind for kind in EDITS if own["mixture"].get(kind)]
-        return Stage("reward_scores", "score_reward", settings, {"reward_model": reward_model})
+        return self.stage("reward_scores", "score_reward", settings, {"reward_model": reward_model})
 
     def feedback(self, generator: Stage, reward_model: Stage | None) -> Stage:
         """Without a reward model it is the control: the same samples and steps, supervised only."""
         own, settings = self.config["stages"]["feedback"], self.supervised("feedback")
         if reward_model is None:
-            return Stage("further", "supervised", settings, {"generator": generator})
+            return self.stage("further", "supervised", settings, {"generator": generator})
         sampler = replace(self.spec.sampler, steps=own["rollout_steps"], guidance=own["rollout_guidance"])
         settings |= {"reward_weight": own["reward_weight"], "rollout": vars(sampler), "last_steps": own["last_steps"]}
-        return Stage("feedback", "feedback", settings, {"generator": generator, "reward_model": reward_model})
+        return self.stage("feedback", "feedback", settings, {"generator": generator, "reward_model": reward_model})
 
     def sampling(self) -> dict[str, Any]:
         config = self.config
@@ -230,11 +234,13 @@ class Planner:
     def scores(self, generator: list[Stage], probe: str | None) -> Stage:
         config, data, suffix = self.config, self.config["data"], f"_{probe}" if probe else ""
         settings = self.sampling() | {"cases": config["test"]["cases"], "probe": probe}
-        samples = Stage(f"samples{suffix}", "sample", settings, {f"expert_{n}": s for n, s in enumerate(generator)})
+        samples = self.stage(
+            f"samples{suffix}", "sample", settings, {f"expert_{n}": s for n, s in enumerate(generator)}
+        )
         names = [data["probes"][probe]] if probe else data["metrics"]
         metrics = {f"{name}{suffix}": data["metrics"][name] for name in names}
         shown = 0 if probe else config["test"]["shown"]
-        return Stage(f"scores{suffix}", "score", {"metrics": metrics, "shown": shown}, {"samples": samples})
+        return self.stage(f"scores{suffix}", "score", {"metrics": metrics, "shown": shown}, {"samples": samples})
 
 
 def plan(overrides: Sequence[str], ingredients: Ingredients) -> Recipe:

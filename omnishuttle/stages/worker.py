@@ -12,6 +12,7 @@ import torch
 from callbacks.preemption import Preemption, Stopped
 from components.errors import InputError
 from components.files import atomic_path
+from omnishuttle.own_code import check_unedited
 from omnishuttle.stages.arrays import run_share
 from omnishuttle.stages.job import Job
 from omnishuttle.stages.preferences import make_pairs, score_reward_model
@@ -34,6 +35,7 @@ TASKS: dict[str, Callable[[Job, Ranks, Path], None]] = {
 
 def run_stage(job: Job, ranks: Ranks, notice: Notice | None = None) -> None:
     """The caller holds the stage's lock, unless it is an array, whose shards have their own."""
+    check_unedited(job.settings.get("code", {}))
     if job.array:  # the tasks keep pace, so the first one's progress stands for all
         progress = Progress(job.folder.progress, job.array.items)
 

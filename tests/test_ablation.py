@@ -11,11 +11,13 @@ from test_stages import write_scenes
 
 from components.errors import InputError
 from omnishuttle import Pipeline
-from omnishuttle.ablation import ablate, plan_cells, read_tables
+from omnishuttle.ablation import ablate, plan_cells
 from omnishuttle.catalogue import Catalogue
 from omnishuttle.stages.assembly import Assembly
 from omnishuttle.stages.ingredients import Ingredients
+from omnishuttle.stages.outcome import Outcome
 from omnishuttle.stages.recipe import plan
+from omnishuttle.tables import columns_for, read_tables
 
 EXTENSION = Path(__file__).parent.parent / "examples" / "extension"
 ROWS = {
@@ -73,6 +75,19 @@ def test_every_row_runs_and_learns_something_different_from_its_baseline(tmp_pat
     }
     assert (shown["row"], shown["rope"], shown["lirm"]) == ("Stage 1", "condition_aware", "none")
     assert {"scores/identity", "video/loss_flow"} < set(board.Tags()["tensors"])
+
+
+def test_each_metric_says_which_way_is_better():
+    (table,) = read_tables("layout", Catalogue()).values()
+    own = "+data.metrics.drift=${.epe}"
+    recipe = plan([*QUICK, own, "test.probes=true"], Ingredients(Catalogue()))
+
+    def lower(*measured):
+        columns = columns_for(table, [Outcome(dict.fromkeys(measured, 1), {}, {})], [recipe])
+        return [column.metric for column in columns if not column.higher_is_better]
+
+    assert lower("identity") == ["epe", "seconds_per_step"]
+    assert lower("drift", "epe_without_tracks", "hue_similarity") == ["drift", "epe_without_tracks"]
 
 
 def test_a_dry_run_prints_the_plan_and_writes_nothing(tmp_path):

@@ -24,7 +24,6 @@ from components.errors import InputError
 from components.perception.trackers import LucasKanade
 from datamodules.media import to_image
 from datamodules.media.video import Video
-from omnishuttle.ablation import in_papers_metrics, read_tables
 from omnishuttle.catalogue import Catalogue
 from omnishuttle.evaluation import evaluate
 from omnishuttle.evaluation.choosing import build_metrics
@@ -35,6 +34,7 @@ from omnishuttle.report.statistics import bootstrap
 from omnishuttle.stages.ingredients import Ingredients
 from omnishuttle.stages.outcome import Outcome
 from omnishuttle.stages.recipe import plan
+from omnishuttle.tables import in_papers_metrics, read_tables
 
 CATALOGUE = Catalogue((f"file://{Path(__file__).parent / 'conf'}",))
 BOX = (8, 8, 24, 24)

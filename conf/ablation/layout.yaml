@@ -5,8 +5,8 @@ columns:
   - {metric: identity}
   - {metric: domain_accuracy}
   - {metric: miou}
-  - {metric: epe, higher_is_better: false}
-  - {metric: seconds_per_step, higher_is_better: false}
+  - {metric: epe}
+  - {metric: seconds_per_step}
 rows:
   - name: "Dense"
     overrides: [layout=dense]

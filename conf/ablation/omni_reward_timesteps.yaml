@@ -4,10 +4,10 @@ overrides: [experiment=dreamvideo_omni]
 columns:
   - {metric: identity/single, paper_metric: "R-DINO"}
   - {metric: miou/single, paper_metric: "mIoU"}
-  - {metric: epe/single, higher_is_better: false, paper_metric: "EPE"}
+  - {metric: epe/single, paper_metric: "EPE"}
   - {metric: identity/multi, paper_metric: "R-DINO"}
   - {metric: miou/multi, paper_metric: "mIoU"}
-  - {metric: epe/multi, higher_is_better: false, paper_metric: "EPE"}
+  - {metric: epe/multi, paper_metric: "EPE"}
 rows:
   - name: "Last 3 steps"
     overrides: [stages.feedback.last_steps=3]

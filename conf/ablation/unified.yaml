@@ -7,7 +7,7 @@ columns:
   - {metric: domain_accuracy}
   - {metric: identity}
   - {metric: miou}
-  - {metric: epe, higher_is_better: false}
+  - {metric: epe}
 rows:
   - name: "Unified"
   - name: "DomainShuttle"

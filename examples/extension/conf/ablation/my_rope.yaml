@@ -2,7 +2,7 @@ title: Stacked references against DualRoPE
 overrides: [experiment=unified, lirm=none]
 columns:
   - {metric: identity}
-  - {metric: epe, higher_is_better: false}
+  - {metric: epe}
 rows:
   - name: DualRoPE
   - name: Stacked

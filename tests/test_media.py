@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 from footage import read_video
-from PIL import Image
+from PIL import Image, ImageCms
 
 from components.errors import InputError
 from datamodules.media import open_source, read_image, video_comment, write_video
@@ -34,6 +34,22 @@ def test_exif_orientation_is_applied(tmp_path, orientation, store):
     exif[0x0112] = orientation
     Image.fromarray(store(upright)).save(tmp_path / "photo.png", exif=exif)
     assert np.array_equal(np.asarray(read_image(tmp_path / "photo.png"))[..., :3], upright)
+
+
+SRGB = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+RED_FOR_BLUE = SRGB.replace(b"rXYZ", b"?XYZ").replace(b"bXYZ", b"rXYZ").replace(b"?XYZ", b"bXYZ")
+
+
+@pytest.mark.parametrize(
+    ("profile", "expected"),
+    [(SRGB, [200, 90, 30]), (RED_FOR_BLUE, [30, 90, 200]), (b"damaged", [200, 90, 30])],
+    ids=["srgb", "swapped", "damaged"],
+)
+def test_a_colour_profile_is_applied_and_transparency_is_kept(tmp_path, profile, expected):
+    stored = np.array([[(200, 90, 30, 255), (200, 90, 30, 0)]], np.uint8)
+    Image.fromarray(stored).save(tmp_path / "photo.png", icc_profile=profile)
+    pixels = np.asarray(read_image(tmp_path / "photo.png"))
+    assert np.allclose(pixels, [[[*expected, 255], [255, 255, 255, 0]]], atol=1)
 
 
 def test_colour_under_zero_alpha_is_lost_and_the_rest_is_on_white(tmp_path):

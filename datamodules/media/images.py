@@ -1,14 +1,15 @@
 """Still images, whatever their mode and orientation on disk."""
 
+import io
 import struct
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
 import torch
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 from torch import Tensor
 
 from components.errors import InputError
@@ -26,11 +27,11 @@ def check_pixels(width: int, height: int) -> None:
 
 
 def read_image(path: Path) -> Image.Image:
-    """The upright image as RGBA. Its colour is composited on white, so nothing under alpha 0 survives."""
+    """The upright image as sRGB with alpha. Its colour is composited on white, so nothing under alpha 0 survives."""
     with _opened(path) as image:
         if image is None:
             raise InputError(f"is not an image in one of the formats {', '.join(FORMATS)}")
-        return on_white(_rgba(ImageOps.exif_transpose(image)))
+        return on_white(_in_srgb(ImageOps.exif_transpose(image)))
 
 
 def read_labels(path: Path) -> np.ndarray:
@@ -80,6 +81,16 @@ def _opened(path: Path) -> Iterator[Image.Image | None]:
         else:
             check_pixels(*image.size)
             yield image
+
+
+def _in_srgb(image: Image.Image) -> Image.Image:
+    """A profile that is damaged, or is for other channels, is passed over, as browsers do."""
+    if profile := image.info.get("icc_profile"):
+        with suppress(ImageCms.PyCMSError):
+            source, mode = (image, "RGB") if image.mode == "CMYK" else (_rgba(image), "RGBA")
+            target = ImageCms.createProfile("sRGB")
+            image = ImageCms.profileToProfile(source, io.BytesIO(profile), target, outputMode=mode) or image
+    return _rgba(image)
 
 
 def _rgba(image: Image.Image) -> Image.Image:

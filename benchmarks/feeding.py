@@ -17,11 +17,12 @@ from benchmarks.cases import CASES, CPU_SIZE, FULL_SIZE, Bench
 from benchmarks.flops import our_tokens
 from benchmarks.ours import our_step
 from benchmarks.workload import CONDITIONER
+from components.pictures import to_image
 from datamodules.augmentation import ReferenceAugmentation
 from datamodules.buckets import mixed
 from datamodules.cache import Cache
 from datamodules.examples import Examples
-from datamodules.media import to_image, write_video
+from datamodules.media import write_video
 from datamodules.scene_files import SceneFiles
 from datamodules.shapes import Shapes
 from omnishuttle.stages.caching import fill_target

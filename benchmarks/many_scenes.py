@@ -19,9 +19,10 @@ from pathlib import Path
 import torch
 
 from components.geometry import ClipFormat, Geometry
+from components.pictures import to_image
 from datamodules.buckets import mixed
 from datamodules.index import build_index
-from datamodules.media import to_image, write_video
+from datamodules.media import write_video
 from datamodules.scene_files import SceneFiles
 from datamodules.shapes import Shapes
 

@@ -7,15 +7,13 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from torch import Tensor
 from torch.utils.tensorboard import SummaryWriter
 
-from datamodules.media import to_image
+from components.pictures import to_image
 
 LONGEST_SIDE = 640
 
 
 def as_gif(video: Tensor, fps: float) -> bytes:
-    frames: list[Image.Image] = [to_image(frame) for frame in video]
-    for frame in frames:
-        frame.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+    frames = [to_image(frame, LONGEST_SIDE) for frame in video]
     gif = io.BytesIO()
     frames[0].save(gif, "GIF", save_all=True, append_images=frames[1:], duration=1000 / fps, loop=0)
     return gif.getvalue()

@@ -9,6 +9,7 @@ from PIL import Image
 from torch import Tensor
 
 from components.clip import Clip
+from components.pictures import from_image, to_image
 
 NEAR_WHITE = 240
 Bounds = tuple[int, int, int, int]  # x0, y0, x1, y1, ends exclusive
@@ -37,11 +38,16 @@ def bounds_of(mask: np.ndarray) -> Bounds:
     return int(columns[0]), int(rows[0]), int(columns[-1]) + 1, int(rows[-1]) + 1
 
 
+def with_alpha(image: Tensor, mask: np.ndarray) -> Tensor:
+    """RGBA, opaque on the mask alone, and cropped to it."""
+    x0, y0, x1, y1 = bounds_of(mask)
+    return torch.cat([image[:3], 255 * torch.from_numpy(mask)[None].byte()])[:, y0:y1, x0:x1]
+
+
 def resize(pixels: Tensor, height: int, width: int) -> Tensor:
     if pixels.shape[1:] == (height, width):
         return pixels
-    resized = Image.fromarray(pixels.permute(1, 2, 0).numpy()).resize((width, height), Image.Resampling.LANCZOS)
-    return torch.from_numpy(np.array(resized)).permute(2, 0, 1)
+    return from_image(to_image(pixels).resize((width, height), Image.Resampling.LANCZOS))
 
 
 def centre(image: Tensor, bounds: Bounds, clip: Clip, left: int, room: int) -> Canvas:

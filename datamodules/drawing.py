@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw, ImageOps
 from torch import Tensor
 
 from components.clip import CAMERA, Clip
-from datamodules.media import from_image, to_image
+from components.pictures import from_image, to_image
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 SUBJECT_COLOURS = ("#e69f00", "#56b4e9", "#009e73", "#cc79a7", "#f0e442", "#0072b2", "#d55e00")
@@ -21,6 +21,13 @@ TRAIL_FRAMES = 8
 
 def colour_of(owner: int) -> str:
     return CAMERA_COLOUR if owner == CAMERA else SUBJECT_COLOURS[owner % len(SUBJECT_COLOURS)]
+
+
+def backdrop(clip: Clip) -> Tensor:
+    """What controls are drawn on where there is no video: the first frame, or else grey."""
+    if clip.first_frame is not None:
+        return clip.first_frame
+    return torch.full((3, clip.format.height, clip.format.width), 96, dtype=torch.uint8)
 
 
 def draw_controls(video: Tensor, clip: Clip) -> Tensor:

@@ -5,7 +5,7 @@ from torch import Tensor
 from torchvision.transforms.v2.functional import resize
 
 from components.boxes import spans
-from components.canvas import bounds_of, subject_mask
+from components.canvas import subject_mask, with_alpha
 from components.clip import Clip
 
 
@@ -21,10 +21,7 @@ def erase(clip: Clip, subject: int) -> Tensor:
 
 def paste(video: Tensor, cutout: Tensor, boxes: Tensor) -> Tensor:
     """Stretch an RGBA cut-out over each frame's box [T, 4]."""
-    mask = subject_mask(cutout)
-    left, top, right, bottom = bounds_of(mask)
-    sprite = torch.cat([cutout[:3], 255 * torch.from_numpy(mask)[None].byte()])[:, top:bottom, left:right]
-    video = video.clone()
+    sprite, video = with_alpha(cutout, subject_mask(cutout)), video.clone()
     for frame, (x0, y0, x1, y1) in zip(video, boxes.nan_to_num().long().tolist(), strict=True):
         if x1 > x0 and y1 > y0:
             fitted = resize(sprite, [y1 - y0, x1 - x0])

@@ -14,8 +14,8 @@ from components.clip import CAMERA, Clip
 from components.errors import InputError
 from components.files import atomic_path
 from components.geometry import ClipFormat, Geometry
-from datamodules.drawing import PANEL_COLOUR, controlled_frame, reference_panel
-from datamodules.media import to_image
+from components.pictures import to_image
+from datamodules.drawing import PANEL_COLOUR, backdrop, controlled_frame, reference_panel
 from datamodules.progress import tracked
 from datamodules.scenes import check_files, load_scenes, prepare
 from datamodules.scenes.preparation import check_format
@@ -110,12 +110,9 @@ def _keys(values: Tensor) -> dict[int, list[float] | None]:
 def _contact_sheet(clip: Clip) -> Image.Image:
     """The references, then evenly spaced frames with the controls on them."""
     format = clip.format
-    backdrop = clip.first_frame
-    if backdrop is None:
-        backdrop = torch.full((3, format.height, format.width), 96, dtype=torch.uint8)
     tiles = []
     for index in torch.linspace(0, format.frames - 1, min(format.frames, SHEET_FRAMES)).round().int().tolist():
-        tile = controlled_frame(backdrop if clip.video is None else clip.video[index], clip, index)
+        tile = controlled_frame(backdrop(clip) if clip.video is None else clip.video[index], clip, index)
         tile.thumbnail((SHEET_TILE, SHEET_TILE))
         ImageDraw.Draw(tile).text((4, 2), str(index), fill="white", stroke_width=1, stroke_fill="black", font_size=14)
         tiles.append(tile)

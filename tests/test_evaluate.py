@@ -22,7 +22,7 @@ from skimage import data
 import omnishuttle
 from components.errors import InputError
 from components.perception.trackers import LucasKanade
-from datamodules.media import to_image
+from components.pictures import to_image
 from datamodules.media.video import Video
 from omnishuttle.catalogue import Catalogue
 from omnishuttle.evaluation import evaluate

@@ -11,7 +11,7 @@ from components.clip import DOMAINS
 from components.codecs.base import Codec, TextEncoder
 from components.conditioner import Conditioner
 from components.geometry import Geometry
-from datamodules.media import to_image
+from components.pictures import to_image
 from omnishuttle import Camera, Pipeline, Scene, Subject, load_scenes
 from omnishuttle.models.spec import ModelSpec
 

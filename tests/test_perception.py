@@ -15,8 +15,8 @@ from scipy import ndimage
 
 from components.errors import InputError
 from components.perception import ModelError, Perception
-from components.perception.base import picture
 from components.perception.raters import AestheticHead
+from components.pictures import to_image
 from omnishuttle.catalogue import Catalogue
 
 
@@ -181,7 +181,7 @@ def test_gme_reads_the_last_token_with_image_tokens_numbered_like_text(tmp_path)
     model, processor = gme.network
     turn = "<|im_start|>system\nYou are a helpful assistant.<|im_end|>\n<|im_start|>user\n<|vision_start|><|image_pad|>"
     turn += "<|vision_end|><|im_end|>\n<|im_start|>assistant\n<|endoftext|>"
-    inputs = processor(text=[turn], images=[picture(images[0]).resize((84, 84))], return_tensors="pt")
+    inputs = processor(text=[turn], images=[to_image(images[0]).resize((84, 84))], return_tensors="pt")
     with torch.no_grad():
         merged = model.get_input_embeddings()(inputs.input_ids)
         seen = model.get_image_features(inputs.pixel_values, inputs.image_grid_thw).pooler_output

@@ -12,7 +12,8 @@ from small import QUICK, console
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from components.errors import InputError
-from datamodules.media import to_image, write_video
+from components.pictures import to_image
+from datamodules.media import write_video
 from omnishuttle import Pipeline, load_scenes
 from omnishuttle.catalogue import Catalogue
 from omnishuttle.cli import help_for

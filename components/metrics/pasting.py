@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from components.canvas import bounds_of, subject_mask
+from components.canvas import subject_mask, with_alpha
 from components.clip import ClipSubject
 from components.errors import InputError
-from components.metrics.finding import AnyDetector, Place, match
+from components.metrics.finding import AnyDetector, match
 from components.metrics.subjects import Candidates, SubjectMetric
 from components.metrics.viewing import Viewing
 from components.perception.base import require
@@ -72,9 +72,7 @@ class Patch:
 def stencils(references: list[Tensor]) -> list[Patch]:
     patches = []
     for image in references:
-        mask = subject_mask(image)
-        cutout = torch.cat([image[:3], 255 * torch.from_numpy(mask)[None].byte()])
-        cutout = Place(0, bounds_of(mask)).crop(cutout)
+        cutout = with_alpha(image, subject_mask(image))
         patches += [Patch(cutout, REFERENCE_SIDE), Patch(cutout.flip(2), REFERENCE_SIDE)]
     return patches
 

@@ -8,9 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, ClassVar
 
-import numpy as np
 import torch
-from PIL import Image
 from torch import Tensor
 
 from components.errors import InputError
@@ -106,20 +104,3 @@ class Model(ABC):
         settings = {name: value.describe() if isinstance(value, Model) else value for name, value in values.items()}
         weights, licence = settings.pop("weights"), settings.pop("licence")
         return {"name": type(self).__name__, "weights": weights, "licence": licence, "settings": settings}
-
-
-def array(image: Tensor) -> np.ndarray:
-    """RGB, [h, w, 3]."""
-    return image[:3].permute(1, 2, 0).contiguous().cpu().numpy()
-
-
-def picture(image: Tensor, side: int | None = None) -> Image.Image:
-    """RGB, shrunk if it is longer than `side`."""
-    result = Image.fromarray(array(image))
-    if side:
-        result.thumbnail((side, side))
-    return result
-
-
-def grey(image: Tensor) -> np.ndarray:
-    return np.array(picture(image).convert("L"))

@@ -12,8 +12,9 @@ from torch import Tensor
 from torchvision.ops import box_convert, nms
 from torchvision.transforms.functional import pil_to_tensor
 
-from components.perception.base import Model, ModelError, picture
+from components.perception.base import Model, ModelError
 from components.perception.roles import Detections, Images, JointEmbedder
+from components.pictures import to_image
 from components.weights.repository import anchored
 
 # What follows one of these words describes the thing, as in "man with a dog".
@@ -49,7 +50,7 @@ class QueryDetector(Model):
             return [Detections(torch.empty(0, 4), torch.empty(0, len(names))) for _ in images]
         found = []
         for batch in self.batches(images):
-            boxes, scores = (part.float().cpu() for part in self.propose([*map(picture, batch)], names))
+            boxes, scores = (part.float().cpu() for part in self.propose([*map(to_image, batch)], names))
             found += [self.select(*parts) for parts in zip(batch, boxes, scores, strict=True)]
         return found
 

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 from torchvision.transforms.functional import pil_to_tensor
 
-from components.perception.base import Model, picture
+from components.perception.base import Model
+from components.pictures import to_image
 from components.weights.repository import anchored
 
 
@@ -30,7 +31,7 @@ class QwenImageEdit(Model):
 
     def __call__(self, image: Tensor, instruction: str) -> Tensor:
         output = self.network(
-            image=picture(image),
+            image=to_image(image),
             prompt=instruction,
             negative_prompt=" ",  # without one, guidance is off
             true_cfg_scale=self.guidance,

@@ -11,8 +11,9 @@ import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor
 
-from components.perception.base import Model, picture
+from components.perception.base import Model
 from components.perception.roles import Images
+from components.pictures import to_image
 from components.weights.repository import anchored
 
 
@@ -22,7 +23,7 @@ class ImageEmbedder(Model):
     def embed(self, pictures: list[Image.Image]) -> Tensor: ...
 
     def __call__(self, images: Images) -> Tensor:
-        return F.normalize(self.in_batches(lambda batch: self.embed([*map(picture, batch)]), images), dim=-1)
+        return F.normalize(self.in_batches(lambda batch: self.embed([*map(to_image, batch)]), images), dim=-1)
 
 
 @dataclass(kw_only=True, eq=False)

@@ -12,8 +12,9 @@ from urllib.parse import urlsplit
 from torch import Tensor
 
 from components.errors import InputError
-from components.perception.base import Model, ModelError, picture
+from components.perception.base import Model, ModelError
 from components.perception.roles import Images
+from components.pictures import to_image
 from components.weights.repository import first_line
 
 QUOTED = 200  # characters of a reply that an error shows
@@ -91,7 +92,7 @@ class Endpoint(Model):
 
     def part(self, image: Tensor) -> dict[str, Any]:
         file = io.BytesIO()
-        picture(image, self.side).save(file, "JPEG", quality=95)
+        to_image(image, self.side).save(file, "JPEG", quality=95)
         address = f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
         return {"type": "image_url", "image_url": {"url": address}}
 

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from components.perception.base import Model, array
+from components.perception.base import Model
 from components.perception.roles import Faces, Images
+from components.pictures import to_array
 
 WIDTH = 512  # of an ArcFace embedding
 MARGIN, GREY = 0.25, 128
@@ -31,7 +32,7 @@ class InsightFace(Model):
         return analysis
 
     def __call__(self, images: Images) -> list[Faces]:
-        return [self.find(np.ascontiguousarray(array(image)[..., ::-1])) for image in images]
+        return [self.find(np.ascontiguousarray(to_array(image)[..., ::-1])) for image in images]
 
     def find(self, bgr: np.ndarray) -> Faces:
         faces, top, left = self.network.get(bgr), 0, 0

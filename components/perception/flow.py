@@ -8,7 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from components.perception.base import Model, grey
+from components.perception.base import Model
+from components.pictures import to_grey
 
 
 def padded(frames: Tensor, least: int) -> Tensor:
@@ -54,5 +55,5 @@ class DenseInverseSearch(Model):
 
     def __call__(self, first: Tensor, second: Tensor) -> Tensor:
         pairs = zip(padded(first, 64).byte(), padded(second, 64).byte(), strict=True)
-        flows = np.stack([self.network.calc(grey(before), grey(after), None) for before, after in pairs])
+        flows = np.stack([self.network.calc(to_grey(before), to_grey(after), None) for before, after in pairs])
         return torch.from_numpy(flows).permute(0, 3, 1, 2)[..., : first.shape[2], : first.shape[3]]

@@ -7,8 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from components.perception.base import Model, ModelError, picture
+from components.perception.base import Model, ModelError
 from components.perception.roles import Images
+from components.pictures import to_image
 from components.weights.repository import anchored
 
 MOST_ELONGATED = 100  # Qwen's processors refuse a sliver
@@ -71,7 +72,7 @@ class LocalModel(Model):
         content = [*({"type": "image"} for _ in images), {"type": "text", "text": prompt}]
         text = processor.apply_chat_template([{"role": "user", "content": content}], add_generation_prompt=True)
         text += opening if text[-1].isspace() or not opening else f" {opening}"
-        pictures = [picture(image, self.side) for image in images]
+        pictures = [to_image(image, self.side) for image in images]
         pictures = [p.resize([max(side, max(p.size) // MOST_ELONGATED) for side in p.size]) for p in pictures]
         return processor(text=[text], images=[pictures] if pictures else None, return_tensors="pt").to(
             self.place, model.dtype

@@ -9,9 +9,10 @@ import torch
 from torch import Tensor, nn
 
 from components.errors import InputError
-from components.perception.base import Model, picture
+from components.perception.base import Model
 from components.perception.language import LocalModel
 from components.perception.roles import Embedder, Images
+from components.pictures import to_image
 
 WORDS = ("excellent", "good", "fair", "poor", "bad")
 WORTH = (1.0, 0.75, 0.5, 0.25, 0.0)
@@ -50,7 +51,7 @@ class QAlign(Model):
 
     def __call__(self, videos: Sequence[Tensor]) -> Tensor:
         def rate(batch: Sequence[Tensor]) -> Tensor:
-            pictures = [[*map(picture, video)] for video in batch]
+            pictures = [[*map(to_image, video)] for video in batch]
             logits = self.network.score(pictures, "quality", "video", return_dict=True)["logits"]
             return logits.float().cpu().softmax(-1) @ torch.tensor(WORTH)
 

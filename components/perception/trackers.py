@@ -10,8 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from components.perception.base import Model, grey
+from components.perception.base import Model
 from components.perception.roles import Tracks
+from components.pictures import to_grey
 from components.weights.repository import anchored
 
 
@@ -74,7 +75,7 @@ class LucasKanade(CentredTracker):
 
     def track(self, video: Tensor, queries: Tensor) -> Tracks:
         points, visible = [queries.contiguous().numpy()], [np.ones(len(queries), bool)]
-        for before, after in pairwise(map(grey, video)):
+        for before, after in pairwise(map(to_grey, video)):
             moved, found, texture = self.network.calc(before, after, points[-1], None)
             returned = self.network.calc(after, before, moved, None)[0]
             found = found.ravel().astype(bool)

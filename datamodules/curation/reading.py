@@ -3,9 +3,10 @@
 import numpy as np
 
 from components.errors import InputError
+from components.pictures import from_image
 from datamodules.curation.cutting import Cut
 from datamodules.curation.draft import Draft, Figure, boxes_of
-from datamodules.media import Cover, Source, from_image, open_source, read_image
+from datamodules.media import Cover, Source, open_source, read_image
 from datamodules.media.cover import Size
 from datamodules.media.sources import read_frames
 from datamodules.scenes import Scene, Subject

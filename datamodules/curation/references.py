@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from components.canvas import bounds_of
+from components.canvas import with_alpha
 from components.perception.roles import Segmenter
 from datamodules.curation.draft import Draft, Figure
 from datamodules.curation.judges import Judge
@@ -15,8 +15,7 @@ from datamodules.curation.steps import Dropped, Step
 
 def cut_out(frame: Tensor, mask: Tensor) -> Tensor:
     """RGBA, on white."""
-    x0, y0, x1, y1 = bounds_of(mask.numpy())
-    return torch.cat([frame.masked_fill(~mask, 255), 255 * mask[None].byte()])[:, y0:y1, x0:x1]
+    return with_alpha(frame.masked_fill(~mask, 255), mask.numpy())
 
 
 def area(image: Tensor) -> int:
@@ -36,17 +35,16 @@ class References(Step):
     prompt: str
 
     def screen(self, draft: Draft) -> None:
+        self.check_count(draft, 0)
         spare = len(draft.before) + len(draft.after) - 2
         if spare < self.least_sets and not (draft.still or any(figure.portraits for figure in draft.figures)):
             raise Dropped("too few frames outside the clip for references", f"{spare}, under {self.least_sets}")
 
     def __call__(self, draft: Draft) -> None:
-        lacking = [figure for figure in draft.figures if not figure.portraits and figure.boxes is not None]
-        figures = [] if draft.still else lacking
-        if (count := len(figures) + sum(bool(figure.portraits) for figure in draft.figures)) > self.most_subjects:
-            raise Dropped("too many subjects", f"{count}, over {self.most_subjects}")
         if draft.still:
             return
+        figures = [figure for figure in draft.figures if not figure.portraits and figure.boxes is not None]
+        self.check_count(draft, len(figures))
         sides = zip(self.views(figures, draft.before, 0), self.views(figures, draft.after, -1), strict=True)
         notes = []
         for figure, (before, after) in zip(figures, sides, strict=True):
@@ -64,6 +62,11 @@ class References(Step):
                 draft.credit("references", self.segmenter)
         if not any(figure.portraits or len(figure.references) >= self.least_sets for figure in draft.figures):
             raise Dropped("too few good references", "; ".join(notes) or "no subject has boxes")
+
+    def check_count(self, draft: Draft, gaining: int) -> None:
+        """Of the subjects that came with references, and those that are about to gain some."""
+        if (count := gaining + sum(bool(figure.portraits) for figure in draft.figures)) > self.most_subjects:
+            raise Dropped("too many subjects", f"{count}, over {self.most_subjects}")
 
     def views(self, figures: list[Figure], frames: Tensor, end: int) -> list[list[Tensor]]:
         """For each subject, its cut-out at the clip's `end` and then those beyond; none if it is not at that end."""

@@ -10,11 +10,12 @@ from PIL import Image
 
 from components.errors import InputError
 from components.files import atomic_path
+from components.pictures import from_image
 from datamodules.importers.entries import Entry, Fields, Workspace
 from datamodules.importers.frames import cut_out, reference_sets
 from datamodules.importers.paths import IMAGES, Origin, children, having
 from datamodules.limits import MAX_CLIP_PIXELS, MAX_SUBJECTS
-from datamodules.media import from_image, read_image, write_video
+from datamodules.media import read_image, write_video
 from datamodules.media.images import check_pixels
 from datamodules.reading import reading
 from datamodules.text import text_lines

@@ -8,9 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
-import torch
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
-from torch import Tensor
 
 from components.errors import InputError
 from datamodules.limits import MAX_IMAGE_PIXELS
@@ -56,16 +54,6 @@ def on_white(rgba: Image.Image) -> Image.Image:
     flat = Image.alpha_composite(Image.new("RGBA", rgba.size, "white"), rgba)
     flat.putalpha(rgba.getchannel("A"))
     return flat
-
-
-def from_image(image: Image.Image) -> Tensor:
-    """uint8 [channels, h, w]."""
-    return torch.from_numpy(np.array(image)).permute(2, 0, 1).contiguous()
-
-
-def to_image(pixels: Tensor) -> Image.Image:
-    """The colour channels of uint8 [3 or 4, h, w]."""
-    return Image.fromarray(pixels[:3].permute(1, 2, 0).contiguous().cpu().numpy())
 
 
 @contextmanager

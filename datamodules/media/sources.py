@@ -11,8 +11,9 @@ from PIL import Image
 from torch import Tensor
 
 from components.errors import InputError
+from components.pictures import from_image
 from datamodules.media.cover import Cover, Size
-from datamodules.media.images import from_image, is_still, read_image
+from datamodules.media.images import is_still, read_image
 from datamodules.media.video import Video, probe
 
 Span = tuple[int, int]  # frames, the end left out

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from components.errors import InputError
 from components.files import atomic_path
+from components.pictures import to_array
 from datamodules.media.video import opened
 
 BT709 = 1  # FFmpeg's number for the matrix, the primaries and the transfer curve alike
@@ -35,7 +36,7 @@ def write_video(path: Path, frames: Tensor, fps: float, comment: str = "") -> No
         stream.colorspace = stream.color_primaries = stream.color_trc = BT709
         stream.color_range = ColorRange.MPEG
         for index, pixels in enumerate(frames):
-            rgb = av.VideoFrame.from_ndarray(pixels.permute(1, 2, 0).contiguous().cpu().numpy(), format="rgb24")
+            rgb = av.VideoFrame.from_ndarray(to_array(pixels), format="rgb24")
             frame = converter.reformat(
                 rgb,
                 format="yuv420p",

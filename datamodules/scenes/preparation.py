@@ -11,8 +11,9 @@ from torch import Tensor
 from components.clip import CAMERA, Clip, ClipSubject
 from components.errors import InputError
 from components.geometry import ClipFormat, Geometry
+from components.pictures import from_image
 from datamodules.limits import MAX_CLIP_FRAMES, MAX_CLIP_PIXELS, MAX_IMAGE_PIXELS
-from datamodules.media import Cover, from_image, open_source, read_image
+from datamodules.media import Cover, open_source, read_image
 from datamodules.media.cover import Size
 from datamodules.media.sources import Footage, Still, read_frames
 from datamodules.reading import located

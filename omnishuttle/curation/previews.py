@@ -8,9 +8,10 @@ from PIL import Image, ImageColor, ImageOps
 
 from components.clip import Clip
 from components.geometry import ClipFormat, Geometry
+from components.pictures import to_image
 from datamodules.curation.saving import Record
 from datamodules.drawing import colour_of, controlled_frame
-from datamodules.media import open_source, to_image
+from datamodules.media import open_source
 from datamodules.scenes import parse_scene, prepare
 from omnishuttle.curation.settings import SCENES
 

@@ -12,7 +12,8 @@ from torchvision.transforms.v2.functional import resize
 from components.clip import CAMERA, Clip, ClipSubject
 from components.geometry import ClipFormat, Geometry
 from components.metrics.viewing import Memory, Viewing
-from datamodules.media import Cover, Source, from_image, open_source, read_image
+from components.pictures import from_image
+from datamodules.media import Cover, Source, open_source, read_image
 from datamodules.media.cover import Size
 from datamodules.media.sources import read_frames
 from datamodules.reading import located

@@ -14,8 +14,9 @@ from components.metrics.finding import search_name
 from components.metrics.frames import EditSimilarity
 from components.perception import ModelError
 from components.perception.roles import Embedder
+from components.pictures import from_image, to_image
 from datamodules.fingerprints import content_hash, digest_of
-from datamodules.media import from_image, read_image, to_image
+from datamodules.media import read_image
 from datamodules.progress import tracked
 from datamodules.scenes import Scene
 

@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import torch
 from torch import Tensor
 
 from components.errors import InputError
 from components.geometry import ClipFormat, Geometry
-from datamodules.drawing import draw_controls
+from datamodules.drawing import backdrop, draw_controls
 from datamodules.media import open_source
 from datamodules.media.sources import read_frames
 from datamodules.reading import located
@@ -20,7 +19,6 @@ from omnishuttle.evaluation.timing import frame_step
 from omnishuttle.studies.settings import Design
 
 ANY_SIZE = Geometry(1, 1, 1)
-BACKDROP = 96  # the grey that controls are drawn on
 
 
 @dataclass(frozen=True)
@@ -41,10 +39,7 @@ class Lineup:
         assert self.clock
         frames = max(1, round(self.format.frames * self.clock / self.format.fps))
         clip = prepare(self.scene, ClipFormat(self.format.height, self.format.width, frames, self.clock), ANY_SIZE)
-        backdrop = clip.first_frame
-        if backdrop is None:
-            backdrop = torch.full((3, self.format.height, self.format.width), BACKDROP, dtype=torch.uint8)
-        return draw_controls(backdrop.expand(frames, -1, -1, -1), clip)
+        return draw_controls(backdrop(clip).expand(frames, -1, -1, -1), clip)
 
 
 def has(scene: Scene, need: str | None) -> bool:

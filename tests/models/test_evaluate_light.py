@@ -11,7 +11,8 @@ from PIL import Image
 from rich.console import Console
 from skimage import data
 
-from datamodules.media import from_image, write_video
+from components.pictures import from_image
+from datamodules.media import write_video
 from omnishuttle import load_metrics
 from omnishuttle.catalogue import Catalogue
 from omnishuttle.evaluation import evaluate

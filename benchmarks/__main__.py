@@ -12,7 +12,7 @@ from benchmarks.flops import our_flops
 from benchmarks.ours import our_step
 from benchmarks.peers import PEERS, peer_step
 from benchmarks.timing import Cost, cost_of
-from components.files import atomic_path
+from components.files import write_text
 
 
 @cache
@@ -49,8 +49,7 @@ def main() -> None:
             f"{peer} {theirs.seconds:.2f} s and {theirs.gigabytes:.1f} GB",
             flush=True,
         )
-        with atomic_path(arguments.out) as draft:
-            draft.write_text(json.dumps(results, indent=1) + "\n")
+        write_text(arguments.out, json.dumps(results, indent=1) + "\n")
 
 
 if __name__ == "__main__":

@@ -7,8 +7,6 @@ from torch import Tensor
 
 from components.geometry import ClipFormat
 
-# The order is that of the released DomainShuttle embedding. A subject with no stated domain is "other".
-DOMAINS = ("human", "object", "fantasy", "background", "other")
 CAMERA = -1  # the owner of a track that follows no subject
 
 

@@ -32,7 +32,7 @@ class Conditioner:
             boxes = box_masks.new_zeros(len(box_masks), self.codec.channels, *box_masks.shape[2:])
         return Conditions(
             text=self.text(inputs.prompts, boxes.device),
-            frames=(inputs.frames - 1) // geometry.frame_stride + 1,
+            frames=geometry.latent_frames(inputs.frames),
             boxes=boxes,
             box_masks=box_masks,
             track_cells=self.track_cells(inputs),

@@ -16,6 +16,11 @@ def check_folder(path: Path, setting: str) -> None:
         raise InputError(f"{setting}={path}: cannot be written, because {nearest} is not a writable folder")
 
 
+def write_text(path: Path, text: str) -> None:
+    with atomic_path(path) as draft:
+        draft.write_text(text, "utf-8", newline="\n")
+
+
 @contextmanager
 def atomic_path(target: Path) -> Iterator[Path]:
     """Yield a path to make a file or a folder at. It takes `target`'s place only if the block succeeds."""

@@ -1,8 +1,13 @@
 """Frame and size rules, all derived from a codec's strides and the transformer's patch size."""
 
 from dataclasses import dataclass
+from typing import TypeVar
+
+from torch import Tensor
 
 from components.errors import InputError
+
+Length = TypeVar("Length", int, Tensor)
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,7 @@ class Geometry:
     def token_pixels(self) -> int:
         return self.pixel_stride * self.patch
 
-    def latent_frames(self, frames: int) -> int:
+    def latent_frames(self, frames: Length) -> Length:
         return (frames - 1) // self.frame_stride + 1
 
     def usable_frames(self, frames: int) -> int:

@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 
 from components.canvas import FITS, Canvas
-from components.clip import DOMAINS, Clip
+from components.clip import Clip
 from components.conditions import NOBODY
+from components.domains import DOMAINS
 from components.errors import InputError
 
 

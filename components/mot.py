@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from components.clip import DOMAINS
+from components.domains import DOMAINS
 from components.wan.block import AdaLN
 from components.wan.layers import PatchEmbedding
 from components.wan.shape import WanShape

@@ -14,7 +14,7 @@ from components.clip import Clip, ClipSubject
 from components.codecs.base import TextEncoder
 from components.conditioner import Conditioner
 from components.errors import InputError
-from components.files import atomic_path
+from components.files import atomic_path, write_text
 from components.geometry import ClipFormat
 from datamodules.fingerprints import digest_of
 from datamodules.shards import Unusable
@@ -50,8 +50,7 @@ class Cache:
         try:
             entry = make()
         except Unusable as error:
-            with atomic_path(refusal) as draft:
-                draft.write_text(str(error), "utf-8")
+            write_text(refusal, str(error))
             raise
         with atomic_path(path) as draft:
             torch.save(entry, draft)

@@ -1,5 +1,7 @@
 """Turning a failure to read a file into one line that says where it happened."""
 
+import os
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +14,13 @@ def escaped(text: object) -> str:
     """Escape line breaks and other control characters, which file names and field names can hold."""
     line = str(text)
     return line if line.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in line)
+
+
+def spellings(name: str) -> list[str]:
+    """A path as it is written, and then without what Windows does to slashes and macOS to accents."""
+    slashed = name.replace("\\", "/")
+    forms = dict.fromkeys([name, slashed, *(unicodedata.normalize(form, slashed) for form in ("NFC", "NFD"))])
+    return [os.path.expanduser(form) for form in forms]  # noqa: PTH111 (Path's raises on "~name.png")
 
 
 @contextmanager

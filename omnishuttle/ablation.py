@@ -1,18 +1,19 @@
 """`omnishuttle ablate`: run the rows of tables as one sweep, and report them."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from rich.console import Console
-from rich.markup import escape
 
 from components.errors import InputError
 from components.files import check_folder
 from datamodules.reading import located
 from omnishuttle.catalogue import Catalogue
 from omnishuttle.report import Run, Table, write_report
+from omnishuttle.saying import say
 from omnishuttle.stages.ingredients import Ingredients
 from omnishuttle.stages.outcome import Outcome, headline, write_board
 from omnishuttle.stages.recipe import plan
@@ -90,9 +91,5 @@ def ablate(
         reports.append(Table(name, table.title, recipes[0].scale, table.paper, columns, table.rows, runs))
     out = Path(str(config["out"])).expanduser()
     write_report(reports, out, console)
-    console.print(
-        escape(f"Open {out / 'report.html'}, or run: tensorboard --logdir {out / 'tensorboard'}"),
-        soft_wrap=True,
-        highlight=False,
-    )
+    say(console, f"Open {out / 'report.html'}, or run: tensorboard --logdir {shlex.quote(str(out / 'tensorboard'))}")
     return not errors

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from components.clip import Clip
 from components.errors import InputError
-from components.files import atomic_path
+from components.files import write_text
 from components.flow import add_noise, seeded_noise, squared_error
 from components.generator import Generator
 from components.rope import ConditionAwareRoPE
@@ -116,8 +116,7 @@ def calibrate(config: dict[str, Any], catalogue: Catalogue, console: Console) ->
     for field in fields * search.rounds:
         result[field] = rank(trials, best, field, times)
         best = replace(best, **{field: result[field][0]["time"]})
-    with atomic_path(target) as draft:
-        draft.write_text(json.dumps(result, indent=1) + "\n")
+    write_text(target, json.dumps(result, indent=1) + "\n")
     for field in fields:
         first, *others = (entry["time"] for entry in result[field] if not entry["ruled_out"])
         console.print(

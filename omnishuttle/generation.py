@@ -24,6 +24,7 @@ from omnishuttle.models.placement import resolve_device
 from omnishuttle.models.spec import GROUPS
 from omnishuttle.own_code import own_code
 from omnishuttle.pipeline import Pipeline, Request, Settings
+from omnishuttle.saying import say
 
 STAMP = "omnishuttle 1"  # raise the number when the same request would give another video
 
@@ -95,8 +96,7 @@ def generate_scenes(config: Mapping[str, Any], catalogue: Catalogue) -> None:
                 job.make(pending, devices[0], lambda: progress.advance(task))
             else:
                 _spread(job, pending, devices, lambda: progress.advance(task))
-    summary = f"{out}: generated {len(pending)}, already finished {len(scenes) - len(pending)}"
-    console.print(summary, markup=False, highlight=False, soft_wrap=True)
+    say(console, f"{out}: generated {len(pending)}, already finished {len(scenes) - len(pending)}")
 
 
 def _check_config(config: Mapping[str, Any]) -> None:

@@ -11,9 +11,10 @@ from rich.markup import escape
 from rich.table import Table
 
 from components.errors import InputError
-from components.files import atomic_path, check_folder
+from components.files import atomic_path, check_folder, write_text
 from omnishuttle.catalogue import Catalogue
 from omnishuttle.models.folder import check_replaceable, save_model
+from omnishuttle.saying import say
 from omnishuttle.stages.ingredients import Ingredients
 from omnishuttle.stages.job import WEIGHTS
 from omnishuttle.stages.outcome import Outcome, headline, write_board
@@ -78,8 +79,7 @@ def check_out(entry: Entry) -> None:
 
 
 def write_record(out: Path, record: dict) -> None:
-    with atomic_path(out / RECORD) as draft:
-        draft.write_text(json.dumps({"version": 1, **record}, indent=1), "utf-8")
+    write_text(out / RECORD, json.dumps({"version": 1, **record}, indent=1))
 
 
 def claim(entry: Entry) -> None:
@@ -100,8 +100,7 @@ def deliver(entry: Entry, outcome: Outcome) -> None:
     for video in outcome.videos.values():
         with atomic_path(out / "videos" / video.name) as draft:
             shutil.copyfile(video, draft)
-    with atomic_path(out / "metrics.json") as draft:
-        draft.write_text(json.dumps(outcome.scores, indent=1) + "\n")
+    write_text(out / "metrics.json", json.dumps(outcome.scores, indent=1) + "\n")
     record = {
         "results": list(map(str, results)),
         "videos": [video.name for video in outcome.videos.values()],
@@ -117,4 +116,4 @@ def print_scores(entry: Entry, outcome: Outcome, console: Console) -> None:
     for name in headline([outcome]):
         table.add_row(escape(name), f"{outcome.scores[name]:.3f}")
     console.print(table)
-    console.print(f"Results are in {escape(str(entry.board.parent))}", soft_wrap=True, highlight=False)
+    say(console, f"Results are in {entry.board.parent}")

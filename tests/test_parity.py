@@ -7,9 +7,9 @@ import torch
 import torch.nn.functional as F
 from safetensors.torch import load_file
 
-from components.clip import DOMAINS
 from components.codecs.base import Codec, TextEncoder
 from components.conditioner import Conditioner
+from components.domains import DOMAINS
 from components.geometry import Geometry
 from components.pictures import to_image
 from omnishuttle import Camera, Pipeline, Scene, Subject, load_scenes

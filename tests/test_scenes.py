@@ -8,9 +8,8 @@ from pathlib import Path
 import pytest
 from pydantic import ValidationError
 
-from components import clip
 from components.errors import InputError
-from datamodules.scenes import Scene, check_files, fields, load_scenes
+from datamodules.scenes import Scene, check_files, load_scenes
 
 ROOT = Path(__file__).parents[1]
 
@@ -138,10 +137,6 @@ def test_paths_written_on_windows_or_macos_name_the_same_files(tmp_path):
     assert load_scenes(tmp_path / "s.yaml")[0].video.exists()
     (tmp_path / "s.yaml").write_text("prompt: x\nvideo: my clips\\公园.MP4", "utf-8")
     assert load_scenes(tmp_path / "s.yaml")[0].video == tmp_path / "my clips" / "公园.MP4"
-
-
-def test_the_schema_knows_the_models_domains():
-    assert fields.DOMAINS == clip.DOMAINS
 
 
 def test_loading_needs_neither_torch_nor_pyav():

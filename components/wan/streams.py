@@ -7,8 +7,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from components.binding import Bound, scatter_tracks
-from components.clip import DOMAINS
 from components.conditions import NOBODY, Conditions
+from components.domains import DOMAINS
 from components.layout import Layout
 from components.rope import Rope, Slots
 from components.wan.copies import slot_counts

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import torch
 
 from components.errors import InputError
-from components.files import atomic_path
+from components.files import atomic_path, write_text
 from components.perception import ModelError
 from components.weights.repository import first_line
 from datamodules.curation.cutting import Cut, Cutter
@@ -72,9 +72,7 @@ class Pipeline:
         shots, file = [(0, len(source.times))], folder / "shots.json"
         if self.shots:
             if not file.exists():
-                text = json.dumps(self.shots(source))
-                with atomic_path(file) as draft:
-                    draft.write_text(text)
+                write_text(file, json.dumps(self.shots(source)))
             shots = json.loads(file.read_bytes())
         return [cut for shot in shots for cut in self.cutter(source.times, shot)]
 

@@ -1,13 +1,13 @@
 """Finding the files that a source names or holds."""
 
 import os
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
 from components.errors import InputError
+from datamodules.reading import spellings
 from datamodules.scenes.arrays import natural_order
 
 VIDEOS = {
@@ -34,15 +34,14 @@ class Origin:
 
 def find(name: str, bases: Sequence[Path]) -> Path:
     """A file under the first of `bases` that has it, in any spelling that is the same file on Windows or a Mac."""
-    relative = os.path.expanduser(name.strip().replace("\\", "/"))  # noqa: PTH111 (Path's raises on "~name.png")
-    if not relative:
+    if not name.strip():
         raise InputError("names no file")
-    stem = stemmed(relative)
-    suffix = relative[len(stem) :]
-    stems = dict.fromkeys([stem, unicodedata.normalize("NFC", stem), unicodedata.normalize("NFD", stem)])
-    for stem, ending, base in product(stems, dict.fromkeys([suffix, suffix.lower(), suffix.upper()]), bases):
-        if os.path.isfile(file := base / f"{stem}{ending}"):  # noqa: PTH113 (Path.is_file can raise)
-            return file
+    forms = spellings(name.strip())
+    for stem, suffix in map(os.path.splitext, forms):
+        for ending, base in product(dict.fromkeys([suffix, suffix.lower(), suffix.upper()]), bases):
+            if os.path.isfile(file := base / f"{stem}{ending}"):  # noqa: PTH113 (Path.is_file can raise)
+                return file
+    relative = forms[0].replace("\\", "/")
     hint = "" if Path(relative).is_absolute() else "; if paths start from another folder, give it as media="
     raise InputError(f"{next(filter(os.path.isdir, bases), bases[0]) / relative}: no such file{hint}")
 

@@ -1,6 +1,5 @@
 """CSV, JSON, JSON Lines and Parquet, a row at a time."""
 
-import codecs
 import csv
 import json
 import re
@@ -113,17 +112,18 @@ def _json_lines(file: Path) -> Iterator[Row]:
 def _json(file: Path) -> Iterator[Row]:
     """The items of a list, or the values of a mapping."""
     ijson, count = extra("ijson"), 0
-    with reading(file, "JSON in UTF-8", UnicodeError), file.open("rb") as binary:
-        start = len(codecs.BOM_UTF8) * (binary.read(len(codecs.BOM_UTF8)) == codecs.BOM_UTF8)
-        binary.seek(start)
-        is_list = binary.read(2**12).decode(errors="ignore").lstrip().startswith("[")
-        binary.seek(start)
+    with reading(file, "JSON in UTF-8", UnicodeError), file.open(encoding="utf-8-sig", newline="") as text:
+
+        def whole() -> Any:
+            text.seek(0)
+            return ijson.from_iter(map(str.encode, iter(lambda: text.read(2**16), "")))
+
         try:
-            if is_list:
-                for count, data in enumerate(ijson.items(binary, "item", use_float=True), 1):
+            if next(ijson.basic_parse(whole()))[0] == "start_array":
+                for count, data in enumerate(ijson.items(whole(), "item", use_float=True), 1):
                     yield Row(file, f"record {count}", data)
             else:
-                for key, data in ijson.kvitems(binary, "", use_float=True):
+                for key, data in ijson.kvitems(whole(), "", use_float=True):
                     count += 1
                     yield Row(file, f"record {json.dumps(key, ensure_ascii=False)}", data, key)
         except ijson.JSONError as error:
@@ -131,7 +131,7 @@ def _json(file: Path) -> Iterator[Row]:
             cause, _, near = (" ".join(part.split()) for part in report.split("(right here)")[0].partition("\n"))
             hint = "; a file with one record on each line must be named .jsonl" if "trailing" in cause else ""
             hint += "; write null in place of NaN or Infinity" if re.search(r"\b(NaN|Infinity)", near) else ""
-            raise InputError(f"after {count} records: not valid JSON in UTF-8 near {near!r} ({cause}){hint}") from None
+            raise InputError(f"after {count} records: not valid JSON near {near!r} ({cause}){hint}") from None
 
 
 def _parquet(file: Path) -> Iterator[Row]:

@@ -16,7 +16,7 @@ from typing import TypeVar
 import numpy as np
 
 from components.errors import InputError
-from components.files import atomic_path
+from components.files import write_text
 from datamodules.fingerprints import digest_of, signature
 from datamodules.index.manifest import Listed, SceneIndex, read_scene, set_aside_list
 from datamodules.index.parts import VERSION, Part, cut, id_hash, index_part, write_tensors
@@ -64,8 +64,7 @@ def build_index(file: Path, folder: Path, workers: int = 1) -> SceneIndex:
         made = in_order(partial(index_part, folder=folder), cut(file, lines), workers)
         index = write_manifest(file, folder, list(tracked(made, f"Indexing {file.name}")))
         if mark:
-            with atomic_path(latest) as draft:
-                draft.write_text(index.path.name)
+            write_text(latest, index.path.name)
     except OSError as error:
         raise InputError(f"{folder}: the index of {file} cannot be written ({error.strerror or error})") from None
     return index
@@ -114,8 +113,7 @@ def write_manifest(file: Path, folder: Path, made: list[tuple[str, str]]) -> Sce
 
     path = folder / f"{digest_of(str(file), parts)}.safetensors"
     positions = np.delete(np.arange(count, dtype="<u4"), list(causes))
-    with atomic_path(set_aside_list(path)) as draft:
-        draft.write_text("".join(f"{error}\n" for error in errors), "utf-8")
+    write_text(set_aside_list(path), "".join(f"{error}\n" for error in errors))
     blobs = {"positions": positions.tobytes(), "facts": np.concatenate(facts)[positions].tobytes()}
     write_tensors(path, blobs, file=str(file), fingerprint=digest.hexdigest(), parts=parts)
     return SceneIndex(path)

@@ -12,7 +12,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from components.clip import Clip
-from components.files import atomic_path
+from components.files import write_text
 from components.generator import Generator
 from components.metrics.base import CaseMetric
 from components.seeding import derive_seed
@@ -42,10 +42,8 @@ class Ranking:
                 scores = [score for score, _ in ranked]
                 if ranked and scores[0] - scores[-1] >= self.margin:
                     save_file({"winner": ranked[0][1], "loser": ranked[-1][1]}, record.with_suffix(".safetensors"))
-                with atomic_path(record) as draft:
-                    draft.write_text(
-                        json.dumps({"version": VERSION, "scene": clip.id, "scores": scores, "labelled_by": "model"})
-                    )
+                fields = {"version": VERSION, "scene": clip.id, "scores": scores, "labelled_by": "model"}
+                write_text(record, json.dumps(fields))
             on_scene()
 
     def ranked(self, clip: Clip, seeds: list[int]) -> list[tuple[float, Tensor]]:

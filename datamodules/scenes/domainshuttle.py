@@ -6,8 +6,9 @@ from typing import Annotated, Any
 
 from pydantic import AliasChoices, BaseModel, BeforeValidator, Field
 
+from components.domains import DOMAINS
 from components.errors import InputError
-from datamodules.scenes.fields import DOMAINS, OneOrMany
+from datamodules.scenes.fields import OneOrMany
 from datamodules.scenes.messages import validated
 
 CODES = {

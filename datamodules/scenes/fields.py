@@ -3,16 +3,15 @@
 import math
 import os
 import re
-import unicodedata
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, ValidationInfo
 
+from components.domains import DOMAINS
 from datamodules.limits import MAX_COORDINATE, MAX_SOURCE_FRAMES
+from datamodules.reading import spellings
 
-# `components.clip.DOMAINS`, which cannot be imported without PyTorch. A test holds the two equal.
-DOMAINS = ("human", "object", "fantasy", "background", "other")
 MAX_ID_BYTES = 200  # leaves room for suffixes in a file name of 255
 NOT_IN_FILE_NAMES = re.compile(r'[/\\<>:"|?*\x00-\x1f\x7f]')
 
@@ -48,11 +47,9 @@ def _path(value: Any, info: ValidationInfo) -> str:
     if "://" in str(value):
         raise ValueError(f"{value} is an address; download the file and give its path")
     folder = (info.context or {}).get("folder", Path())
-    name = os.path.expanduser(value)  # noqa: PTH111 (Path's raises on "~name.png")
-    if "\\" in name or not name.isascii():  # Windows has other slashes, and macOS other codes for accents
-        slashed = name.replace("\\", "/")
-        spellings = (name, slashed, *(unicodedata.normalize(form, slashed) for form in ("NFC", "NFD")))
-        name = next((spelling for spelling in spellings if os.path.lexists(folder / spelling)), slashed)
+    name, *others = spellings(str(value))
+    if others:
+        name = next((form for form in (name, *others) if os.path.lexists(folder / form)), name.replace("\\", "/"))
     return str((folder / name).absolute())
 
 

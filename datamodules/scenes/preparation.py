@@ -48,7 +48,7 @@ def prepare(
         picture = picture or scene.size or target
         view = View(window, Cover(picture, target), scene.size or picture)
         subjects = [_subject(subject, index, view) for index, subject in enumerate(scene.subjects)]
-        tracks, owners = _tracks(scene, view)
+        tracks, owners = owned_tracks(scene, view)
     return Clip(
         id=scene.id,
         prompt=scene.prompt,
@@ -122,14 +122,19 @@ def _subject(subject: Subject, index: int, view: View) -> ClipSubject:
     for field, paths in subject.reference_sets.items():
         with located(f"subjects[{index}].{field}"):
             sets.append([from_image(read_image(path)) for path in paths])
-    with located(f"subjects[{index}].boxes"):
-        boxes = view.boxes(subject.boxes) if subject.boxes else None
     with located(f"subjects[{index}].masks"):
         masks = view.masks(Masks(subject.masks, subject.mask_colour)) if subject.masks else None
-    return ClipSubject(subject.name or f"subject {index}", subject.domain or "other", sets, boxes, masks)
+    return replace(boxed_subject(subject, index, view), reference_sets=sets, masks=masks)
 
 
-def _tracks(scene: Scene, view: View) -> tuple[Tensor, Tensor]:
+def boxed_subject(subject: Subject, index: int, view: View) -> ClipSubject:
+    """All of it but its pictures."""
+    with located(f"subjects[{index}].boxes"):
+        boxes = view.boxes(subject.boxes) if subject.boxes else None
+    return ClipSubject(subject.name or f"subject {index}", subject.domain or "other", boxes=boxes)
+
+
+def owned_tracks(scene: Scene, view: View) -> tuple[Tensor, Tensor]:
     groups = []
     for field, holder in scene.track_holders.items():
         with located(f"{field}.tracks"):

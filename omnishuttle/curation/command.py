@@ -12,7 +12,7 @@ from typing import Any
 from filelock import FileLock
 from rich.console import Console
 
-from components.files import atomic_path
+from components.files import write_text
 from components.perception import Model, Perception
 from datamodules.curation.holding_out import TRAINING
 from datamodules.curation.pipeline import VERSION
@@ -22,6 +22,7 @@ from omnishuttle.curation.gathering import gather
 from omnishuttle.curation.page import print_summary, write_page
 from omnishuttle.curation.settings import SUMMARY, WORK, Settings
 from omnishuttle.curation.work import Worker, build_pipeline, entries
+from omnishuttle.saying import say
 from omnishuttle.stages.arrays import Array, run_array
 
 WATCHED = {*VIDEOS, *IMAGES, ".csv", ".json", ".jsonl", ".parquet", ".txt"}
@@ -34,7 +35,7 @@ def run(settings: Settings, console: Console, slurm: dict[str, Any] | None) -> b
     key = build_pipeline(settings, perception).key
     ids, count = write_ids(settings)
     for name, why in settings.skipped.items():
-        console.print(f"{name}: does not run ({why})", markup=False, highlight=False)
+        say(console, f"{name}: does not run ({why})")
     last = json.loads((out / SUMMARY).read_bytes()) if (out / SUMMARY).exists() else {"round": 0}
     identity = {"pipeline": [VERSION, key], "ids": ids.stem, "files": stamp(settings), "round": last["round"] + 1}
     array = Array(count, partial(Worker, settings, ids))
@@ -54,8 +55,7 @@ def run(settings: Settings, console: Console, slurm: dict[str, Any] | None) -> b
             "models": models,
             "settings": settings.model_dump(mode="json"),
         }
-        with atomic_path(out / SUMMARY) as draft:
-            draft.write_text(json.dumps(summary, indent=1))
+        write_text(out / SUMMARY, json.dumps(summary, indent=1))
         for folder in (out / WORK).glob("curate-*"):
             if folder.name == last.get("work"):
                 shutil.rmtree(folder)

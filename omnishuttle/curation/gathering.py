@@ -16,7 +16,7 @@ from datamodules.curation.pipeline import FAILED, LENGTH, Verdict
 from datamodules.shards import outcomes
 from omnishuttle.curation.settings import BENCHMARK, DROPPED, SCENES, Settings
 from omnishuttle.curation.work import SHOTS
-from omnishuttle.report import escaping
+from omnishuttle.report.spreadsheet import as_cells
 
 HELD_OUT = "benchmark"
 
@@ -80,7 +80,7 @@ def gather(settings: Settings, result: Path) -> Tally:
             tally.add(verdict, side)
             if verdict.step:
                 row = [scene.get("id", ""), scene.get("video", ""), *scene.get("span", ("", "")), *verdict[3:]]
-                drops.writerow(escaping.spreadsheet(escaping.printable(str(cell))) for cell in row)
+                drops.writerow(as_cells(row))
             else:
                 print(json.dumps(scene, ensure_ascii=False), file=training if side == TRAINING else benchmark)
     if not split.kinds:

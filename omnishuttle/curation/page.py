@@ -9,7 +9,7 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from rich.console import Console
 
 from components.errors import InputError
-from components.files import atomic_path
+from components.files import atomic_path, write_text
 from datamodules.curation.holding_out import MULTI, SINGLE, TRAINING
 from datamodules.curation.pipeline import FAILED, VERSION, Verdict
 from datamodules.drawing import colour_of
@@ -17,6 +17,7 @@ from omnishuttle.curation.gathering import Tally
 from omnishuttle.curation.previews import preview
 from omnishuttle.curation.settings import BENCHMARK, DROPPED, PAGE, PREVIEWS, SCENES, Settings
 from omnishuttle.report import escaping
+from omnishuttle.saying import say
 
 SIDES = {TRAINING: "Training", SINGLE: "Benchmark, one subject", MULTI: "Benchmark, several subjects"}
 
@@ -50,8 +51,7 @@ def write_page(settings: Settings, tally: Tally, models: list[dict[str, Any]]) -
     )
     values = {"settings": settings, "tally": tally, "examples": examples, "models": models, "sides": SIDES}
     text = environment.get_template("curation.html.jinja").render(values, version=VERSION, colour_of=colour_of)
-    with atomic_path(settings.out / PAGE) as draft:
-        draft.write_text(text, "utf-8")
+    write_text(settings.out / PAGE, text)
 
 
 def print_summary(settings: Settings, tally: Tally, console: Console) -> None:
@@ -70,4 +70,4 @@ def print_summary(settings: Settings, tally: Tally, console: Console) -> None:
         lines.append(f"Then: {shlex.join(['omnishuttle', 'train', 'data=scenes', *data, *size])}")
     else:
         lines.append("Nothing is left to train on.")
-    console.print("\n".join(map(escaping.printable, lines)), markup=False, highlight=False, soft_wrap=True)
+    say(console, *map(escaping.printable, lines))

@@ -1,5 +1,6 @@
 """Laying a scene over a video of any size and frame rate."""
 
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ import torch
 from torch import Tensor
 from torchvision.transforms.v2.functional import resize
 
-from components.clip import CAMERA, Clip, ClipSubject
+from components.clip import Clip
 from components.geometry import ClipFormat, Geometry
 from components.metrics.viewing import Memory, Viewing
 from components.pictures import from_image
@@ -20,7 +21,7 @@ from datamodules.reading import located
 from datamodules.scenes import Scene, parse_scene
 from datamodules.scenes.arrays import read_boxes, read_tracks
 from datamodules.scenes.messages import validated
-from datamodules.scenes.preparation import View, check_format
+from datamodules.scenes.preparation import View, boxed_subject, check_format, owned_tracks
 from datamodules.scenes.timing import Window
 from omnishuttle.evaluation.settings import Asked
 from omnishuttle.evaluation.timing import Timeline, timeline
@@ -101,19 +102,14 @@ class Case:
         def timed(values: Tensor) -> Tensor:
             return values[..., before, :].lerp(values[..., after, :], shares)
 
+        boxed = [boxed_subject(subject, index, view) for index, subject in enumerate(scene.subjects)]
         subjects = [
-            ClipSubject(
-                subject.name or f"subject {index}",
-                subject.domain or "other",
-                [images] if images else [],
-                timed(view.boxes(subject.boxes)) if subject.boxes else None,
-            )
-            for index, (subject, images) in enumerate(zip(scene.subjects, self.references, strict=True))
+            replace(s, reference_sets=[images] if images else [], boxes=None if s.boxes is None else timed(s.boxes))
+            for s, images in zip(boxed, self.references, strict=True)
         ]
-        groups = [timed(view.tracks(holder.tracks)) for holder in scene.track_holders.values()]
-        owners = torch.tensor([*range(len(subjects)), CAMERA]).repeat_interleave(torch.tensor([*map(len, groups)]))
+        tracks, owners = owned_tracks(scene, view)
         format = ClipFormat(size[1], size[0], len(positions), fps)
-        return Clip(scene.id, scene.prompt, format, None, None, subjects, torch.cat(groups), owners, tuple(scene.tags))
+        return Clip(scene.id, scene.prompt, format, None, None, subjects, timed(tracks), owners, tuple(scene.tags))
 
 
 def view_video(scene: Scene | dict[str, Any], video: str | Path, **asked: Any) -> Viewing:

@@ -8,7 +8,6 @@ from typing import Any
 
 import torch
 from rich.console import Console
-from rich.text import Text
 
 from components.errors import InputError
 from components.perception import Perception
@@ -25,6 +24,7 @@ from omnishuttle.evaluation.settings import Settings
 from omnishuttle.evaluation.survey import survey, unfindable
 from omnishuttle.models.placement import resolve_device
 from omnishuttle.report.escaping import one_line
+from omnishuttle.saying import say
 
 SOFTWARE = ("omnishuttle", "torch", "transformers", "timm", "open_clip_torch", "opencv-python-headless", "av")
 
@@ -45,8 +45,7 @@ def run(settings: Settings, config: dict[str, Any], console: Console) -> bool:
     for scene in [] if editing else tracked(crossing, "Checking edited references"):
         read_edits(Path(str(edited["folder"])).expanduser(), scene)
     notes += found.notes + unfindable(scenes, metrics)
-    for note in notes:
-        console.print(Text(one_line(note), "yellow"), soft_wrap=True)
+    say(console, *map(one_line, notes), style="yellow")
 
     try:
         claim(out)
@@ -72,7 +71,7 @@ def run(settings: Settings, config: dict[str, Any], console: Console) -> bool:
         raise InputError(f"{error.filename or out}: {error.strerror or error}") from None
     failed = sum(result.problem is not None for result in results)
     counts = f"computed {len(results) - failed - scorer.reused}, kept from earlier {scorer.reused}, failed {failed}"
-    console.print(Text(one_line(f"Scores: {counts}. Open {out / 'report.html'}")), soft_wrap=True)
+    say(console, one_line(f"Scores: {counts}. Open {out / 'report.html'}"))
     return not failed
 
 

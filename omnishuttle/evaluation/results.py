@@ -1,6 +1,5 @@
 """From the cases' scores to `metrics.json`, `evaluation.json`, `cases.csv` and the report."""
 
-import csv
 import json
 import math
 from collections import defaultdict
@@ -14,13 +13,15 @@ from typing import Any
 from rich.console import Console
 
 from components.errors import InputError
-from components.files import atomic_path
+from components.files import write_text
+from components.metrics.base import Score
 from components.metrics.scoring import with_subsets
 from datamodules.scenes import Scene
 from omnishuttle.evaluation.scorer import Result
 from omnishuttle.evaluation.settings import Settings
 from omnishuttle.evaluation.survey import some
-from omnishuttle.report import Column, Row, Run, Table, escaping, write_report
+from omnishuttle.report import Column, Row, Run, Table, write_report
+from omnishuttle.report.spreadsheet import as_csv
 from omnishuttle.report.statistics import bootstrap
 
 RECORD, FORMAT = "evaluation.json", 1
@@ -44,8 +45,7 @@ def claim(out: Path) -> None:
 
 
 def write_json(path: Path, record: Mapping[str, Any]) -> None:
-    with atomic_path(path) as draft:
-        draft.write_text(json.dumps(record, indent=1, allow_nan=False) + "\n")
+    write_text(path, json.dumps(record, indent=1, allow_nan=False) + "\n")
 
 
 def summary(results: Sequence[Result]) -> dict[str, Any]:
@@ -134,17 +134,10 @@ class Evaluation:
         }
         (out / "metrics.json").unlink(missing_ok=True)  # it comes last, so it never stands beside another run's record
         write_json(out / RECORD, record)
-        self.write_cases(out / "cases.csv")
+        cases = ((*names, *score, problem) for *names, score, problem in self.results)
+        write_text(out / "cases.csv", as_csv(("method", "case", "metric", *Score._fields, "problem"), cases))
         write_report([self.table(self.notes + idle + self.provenance())], out, console)
         write_json(out / "metrics.json", numbers)
-
-    def write_cases(self, path: Path) -> None:
-        with atomic_path(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-            writer = csv.writer(file, lineterminator="\n")
-            writer.writerow(["method", "case", "metric", "value", "sought", "missed", "shown", "problem"])
-            for *names, score, problem in self.results:
-                *texts, problem = (escaping.spreadsheet(escaping.printable(text or "")) for text in (*names, problem))
-                writer.writerow([*texts, *score, problem])
 
     def table(self, notes: list[str]) -> Table:
         names = [method.name for method in self.settings.methods]

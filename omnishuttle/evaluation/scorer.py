@@ -12,7 +12,7 @@ from typing import NamedTuple
 from torchvision.transforms.v2.functional import resize
 
 from components.errors import InputError
-from components.files import atomic_path
+from components.files import write_text
 from components.metrics.base import CaseMetric, Score
 from components.metrics.viewing import Viewing
 from components.perception import ModelError
@@ -84,8 +84,7 @@ class Scorer:
             outcomes[name] = outcome = self.attempt(name, viewing)
             if not isinstance(outcome, str):
                 kept[own] = outcome
-                with atomic_path(record) as draft:
-                    draft.write_text(json.dumps({"version": VERSION, "scores": kept}))
+                write_text(record, json.dumps({"version": VERSION, "scores": kept}))
         if shown:
             if viewing is not None and not preview.exists():
                 write_preview(preview, viewing)

@@ -1,23 +1,27 @@
-"""Every score of every run as CSV, unrounded, for analysis elsewhere."""
+"""Scores as CSV, unrounded, for analysis elsewhere."""
 
 import csv
 import io
+from collections.abc import Iterable, Sequence
 
 from omnishuttle.report import escaping
 from omnishuttle.report.records import Table
 
 
 def render_csv(tables: list[Table]) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(["table", "row", "seed", "metric", "value"])
+    rows = []
     for table in tables:
         for run in table.runs:
             scores = {name: float(value) for name, value in run.scores.items()} if run.error is None else {"failed": 1}
-            for metric, value in scores.items():
-                writer.writerow([_field(table.name), _field(run.row), run.seed, _field(metric), value])
+            rows += [(table.name, run.row, run.seed, metric, value) for metric, value in scores.items()]
+    return as_csv(("table", "row", "seed", "metric", "value"), rows)
+
+
+def as_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([header, *map(as_cells, rows)])
     return text.getvalue()
 
 
-def _field(text: str) -> str:
-    return escaping.spreadsheet(escaping.printable(text))
+def as_cells(row: Sequence[object]) -> list[object]:
+    return [escaping.spreadsheet(escaping.printable(cell)) if isinstance(cell, str) else cell for cell in row]

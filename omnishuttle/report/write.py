@@ -4,7 +4,7 @@ from pathlib import Path
 
 from rich.console import Console
 
-from components.files import atomic_path
+from components.files import write_text
 from omnishuttle.report.documents import render_html, render_latex, render_markdown
 from omnishuttle.report.records import Table
 from omnishuttle.report.spreadsheet import render_csv
@@ -25,7 +25,6 @@ def write_report(tables: list[Table], out: Path, console: Console) -> None:
         "report.html": render_html(summaries),
     }
     for name, text in files.items():
-        with atomic_path(out / name) as draft:
-            draft.write_text(text, encoding="utf-8", newline="\n")
+        write_text(out / name, text)
     for summary in summaries:
         print_summary(summary, console)

@@ -11,6 +11,7 @@ from rich.progress import Progress
 from components.files import atomic_path
 from datamodules.shards import SET_ASIDE, Shards
 from omnishuttle.catalogue import Catalogue
+from omnishuttle.saying import say
 from omnishuttle.stages.job import Array, Job
 from omnishuttle.stages.local import LocalLauncher
 from omnishuttle.stages.ranks import Ranks
@@ -67,5 +68,5 @@ def run_array(
             if not job.folder.finished:
                 run_share(job, launcher.ranks, lambda: progress.advance(bar))
     if note := set_aside_note(job.folder.result / SET_ASIDE):
-        console.print(note, markup=False, highlight=False, soft_wrap=True)
+        say(console, note)
     return job.folder.result

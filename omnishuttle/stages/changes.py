@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from callbacks.checkpoints import last_step
-from components.files import atomic_path
+from components.files import write_text
 from omnishuttle.stages.stage import Stage, StageFolder, Store
 
 UNSET = "unset"
@@ -26,8 +26,7 @@ def ledger(store: Store, run: Path) -> Path:
 
 
 def remember(store: Store, run: Path, stages: Sequence[Stage]) -> None:
-    with atomic_path(ledger(store, run)) as draft:
-        draft.write_text(json.dumps({stage.name: stage.key for stage in stages}))
+    write_text(ledger(store, run), json.dumps({stage.name: stage.key for stage in stages}))
 
 
 def differences(old: Any, new: Any, path: str = "") -> Iterator[str]:

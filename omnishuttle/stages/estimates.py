@@ -6,6 +6,7 @@ from rich.console import Console
 from rich.markup import escape
 from rich.table import Table
 
+from omnishuttle.saying import say
 from omnishuttle.stages.footprint import Footprint
 from omnishuttle.stages.job import Job
 from omnishuttle.stages.ranks import Ranks
@@ -47,5 +48,4 @@ def print_estimates(sizes: Sequence[tuple[Job, Footprint]], ranks: Ranks, consol
                 f"{key} may not fit in run.gpu_gb={limit}, at up to {most:.0f} GB; try it with max_steps=2."
             )
     console.print(table)
-    for warning in warnings:
-        console.print(warning, style="yellow", markup=False, highlight=False, soft_wrap=True)
+    say(console, *warnings, style="yellow")

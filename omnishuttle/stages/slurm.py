@@ -18,6 +18,7 @@ from submitit.core.utils import FailedJobError, JobPaths
 from submitit.helpers import clean_env
 
 from components.errors import InputError
+from omnishuttle.saying import say
 from omnishuttle.stages.allocation import Allocation
 from omnishuttle.stages.job import Job
 from omnishuttle.stages.slurm_task import Task
@@ -70,7 +71,7 @@ class SlurmRun:
     def show(self, queued: Queued) -> None:
         state = queued.state.lower() + (f" ({queued.reason})" if queued.reason != "None" else "")
         if state != self.shown and queued.state != "COMPLETING" and queued.reason != "Dependency":
-            self.launcher.say(f"job {self.id}, {self.job.stage.key}: {state}")
+            say(self.launcher.console, f"job {self.id}, {self.job.stage.key}: {state}")
             self.shown = state
 
 
@@ -92,9 +93,6 @@ class SlurmLauncher:
         if missing := [name for name in ("sbatch", "srun", "squeue", "scancel") if not shutil.which(name)]:
             raise InputError(f"hydra/launcher: this machine has no {missing[0]}; run this on a SLURM login node")
 
-    def say(self, line: str) -> None:
-        self.console.print(line, markup=False, highlight=False, soft_wrap=True)
-
     def queue(self) -> dict[str, Queued]:
         """A controller that does not answer for a while has lost no job."""
         if time.monotonic() - self.asked >= QUEUE_SECONDS:
@@ -102,7 +100,7 @@ class SlurmLauncher:
                 self.seen, self.answering = own_jobs(), True
             except InputError as error:
                 if self.answering:
-                    self.say(f"{error}; still trying")
+                    say(self.console, f"{error}; still trying")
                 self.answering = False
             self.asked = time.monotonic()
         return self.seen
@@ -127,10 +125,13 @@ class SlurmLauncher:
                 if not sound:
                     new.add(job.stage.key)
                 self.ids[job.stage.key] = sound[0] if sound else self.submit(job)
-                self.say(f"{'found' if sound else 'submitted'} job {self.ids[job.stage.key]} for {job.stage.key}")
+                say(
+                    self.console,
+                    f"{'found' if sound else 'submitted'} job {self.ids[job.stage.key]} for {job.stage.key}",
+                )
             self.seen, self.asked = own_jobs(), time.monotonic()
         if self.ids:
-            self.say("The jobs go on if this command ends; the same command picks them up, and collects the results.")
+            say(self.console, "The jobs go on if this command ends. Run it again to pick them up and collect results.")
 
     def settled_queue(self, jobs: Sequence[Job]) -> list[Queued]:
         """A job that is ending shows only afterwards whether it was cancelled or requeued."""

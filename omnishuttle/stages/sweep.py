@@ -19,6 +19,7 @@ from datamodules.loading import Batching
 from datamodules.reading import located
 from datamodules.shards import SET_ASIDE
 from omnishuttle.catalogue import Catalogue
+from omnishuttle.saying import say
 from omnishuttle.stages.arrays import set_aside_note
 from omnishuttle.stages.assembly import Assembly
 from omnishuttle.stages.caching import with_cache
@@ -94,8 +95,7 @@ class Sweep:
         return [Path(index) for index in dict.fromkeys(entry.get("index") for entry in entries) if index]
 
     def say(self, *notes: str | None) -> None:
-        for note in filter(None, dict.fromkeys(notes)):
-            self.console.print(note, markup=False, highlight=False, soft_wrap=True)
+        say(self.console, *filter(None, dict.fromkeys(notes)))
 
     def footprints(self) -> list[tuple[Job, Footprint]]:
         training = [job for job in self.jobs.values() if job.stage.steps and not job.folder.finished]

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from components.errors import InputError
-from components.files import atomic_path
+from components.files import write_text
 from datamodules.reading import located
 from datamodules.scenes.documents import read_document
 from datamodules.scenes.messages import validated
@@ -36,8 +36,7 @@ class Key(BaseModel):
     questions: dict[str, Question]  # by random names
 
     def save(self, out: Path) -> None:
-        with atomic_path(out / KEY) as draft:
-            draft.write_text(self.model_dump_json(indent=1) + "\n", encoding="utf-8")
+        write_text(out / KEY, self.model_dump_json(indent=1) + "\n")
 
 
 def read_key(out: Path) -> Key:

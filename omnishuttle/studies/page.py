@@ -9,13 +9,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from rich.console import Console
 
 from components.errors import InputError
-from components.files import atomic_path
+from components.files import atomic_path, write_text
 from datamodules.drawing import CAMERA_COLOUR, colour_of
 from datamodules.fingerprints import content_hash, digest_of, scene_fingerprint
 from datamodules.media import read_image, write_video
 from datamodules.progress import tracked
 from datamodules.scenes import load_scenes
 from omnishuttle.report.escaping import one_line
+from omnishuttle.saying import say
 from omnishuttle.studies.key import KEY, MEDIA, PAGE, Key, Question, read_key
 from omnishuttle.studies.lineup import Lineup, has, line_up
 from omnishuttle.studies.settings import Design
@@ -44,8 +45,7 @@ def make_page(design: Design, console: Console) -> None:
         "questions": questions,
     }
     templates = Environment(loader=PackageLoader("omnishuttle.studies"), undefined=StrictUndefined, autoescape=True)
-    with atomic_path(folder / "index.html") as draft:
-        draft.write_text(templates.get_template("page.html.jinja").render(study=study), encoding="utf-8")
+    write_text(folder / "index.html", templates.get_template("page.html.jinja").render(study=study))
 
     changes = Counter(change for lineup in lineups.values() for change in lineup.changes)
     lines = [
@@ -56,8 +56,7 @@ def make_page(design: Design, console: Console) -> None:
     lines.append(
         f"Hand out {folder}, and keep {design.out / KEY} to yourself. Then add answers= to tally what returns."
     )
-    for line in lines:
-        console.print(one_line(line), markup=False, highlight=False, soft_wrap=True)
+    say(console, *map(one_line, lines))
 
 
 def _key(design: Design, lineups: dict[str, Lineup]) -> Key:

@@ -1,10 +1,7 @@
 """The tally, in a terminal and as files."""
 
-import csv
-import io
 import json
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 
 from rich import box
 from rich.console import Console
@@ -12,8 +9,10 @@ from rich.table import Table
 from rich.text import Text
 
 from components.errors import InputError
-from components.files import atomic_path
-from omnishuttle.report.escaping import markdown, one_line, spreadsheet
+from components.files import write_text
+from omnishuttle.report.escaping import markdown, one_line
+from omnishuttle.report.spreadsheet import as_csv
+from omnishuttle.saying import say
 from omnishuttle.studies.answers import read_answers
 from omnishuttle.studies.key import KEY, Key, read_key
 from omnishuttle.studies.settings import Returns
@@ -42,9 +41,9 @@ def write_results(returns: Returns, console: Console) -> None:
         for j in judgements
         for place, method in enumerate(j.order, 1)
     ]
-    _write(out / "tally.csv", _csv(Score._fields, results))
-    _write(out / "answers.csv", _csv(("person", "scene", "criterion", "method", "place"), answers))
-    _write(out / "tally.md", "".join(_markdown(caption, cells) for caption, cells in tables.items()) + f"{NOTE}\n")
+    write_text(out / "tally.csv", as_csv(Score._fields, results))
+    write_text(out / "answers.csv", as_csv(("person", "scene", "criterion", "method", "place"), answers))
+    write_text(out / "tally.md", "".join(_markdown(caption, cells) for caption, cells in tables.items()) + f"{NOTE}\n")
     for caption, cells in tables.items():
         console.print(_grid(caption, cells), "")
 
@@ -52,12 +51,11 @@ def write_results(returns: Returns, console: Console) -> None:
     lines = [NOTE, f"People: {len(people)}. Scenes answered: {len(scenes)} of {len(key.questions)}. See {out}/tally.md"]
     if criterion in key.criteria:
         pairs = list(preference_pairs(judgements, key, criterion))
-        _write(out / PAIRS, "".join(json.dumps(pair) + "\n" for pair in pairs))
+        write_text(out / PAIRS, "".join(json.dumps(pair) + "\n" for pair in pairs))
         lines.append(f"{out / PAIRS}: {len(pairs)} preference pairs, by {criterion}")
     elif criterion:
         lines.append(f"For preference pairs, give pairs_from= one of {', '.join(key.criteria)}.")
-    for line in lines:
-        console.print(one_line(line), markup=False, highlight=False, soft_wrap=True)
+    say(console, *map(one_line, lines))
 
 
 def _cells(results: Sequence[Score], key: Key, measure: str) -> list[list[str]]:
@@ -88,15 +86,3 @@ def _grid(caption: str, cells: list[list[str]]) -> Table:
 def _markdown(caption: str, cells: list[list[str]]) -> str:
     heading, *rows = (f"| {' | '.join(map(markdown, row))} |" for row in cells)
     return "\n".join([f"{caption}:", "", heading, "|---" * len(cells[0]) + "|", *rows, "", ""])
-
-
-def _csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    text = io.StringIO()
-    safe = ([spreadsheet(one_line(cell)) if isinstance(cell, str) else cell for cell in row] for row in rows)
-    csv.writer(text, lineterminator="\n").writerows([header, *safe])
-    return text.getvalue()
-
-
-def _write(path: Path, text: str) -> None:
-    with atomic_path(path) as draft:
-        draft.write_text(text, encoding="utf-8")

@@ -29,7 +29,7 @@ from datamodules.scenes.preparation import check_format
 from omnishuttle.catalogue import Catalogue
 from omnishuttle.models.limits import check_scene, limits_of
 from omnishuttle.models.opening import StoredModel, open_model
-from omnishuttle.models.placement import TakingTurns, load_transformer, resolve_device
+from omnishuttle.models.placement import load_transformer, resolve_device, take_turns
 
 SEEDS = 2**32  # PyTorch's generator ignores the higher bits, so larger seeds would repeat videos
 
@@ -88,7 +88,6 @@ class Pipeline:
     ) -> None:
         self.model, self.spec, self.catalogue = model, model.spec, catalogue
         self.device, self.offload, self.compile = resolve_device(device), offload, compile
-        self.turns: TakingTurns | None = None
         with located(model.checkpoints[0].repository.source):
             try:
                 self.architecture = self.spec.architecture(catalogue)
@@ -134,7 +133,8 @@ class Pipeline:
         home = torch.device("cpu") if takes_turns else self.device
         experts = [load_transformer(self.architecture, stored, home, dtype) for stored in self.model.checkpoints]
         experts = [Execution(compiled=self.compile).apply(expert) for expert in experts]
-        self.turns = TakingTurns(experts, self.device) if takes_turns else None
+        if takes_turns:
+            take_turns(experts, self.device)
         self.conditioner.codec.to(self.device)
         self.conditioner.text_encoder.to("cpu" if self.offload else self.device)
         sampler, boundary = self.spec.sampler, self.spec.boundary or 0.0

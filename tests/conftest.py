@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+pytest_plugins = ["importing"]
 collect_ignore = ["cluster", "models"]  # `make test-cluster` starts their SLURM, and `make test-models` downloads
 
 

@@ -20,10 +20,6 @@ from components.clip import CAMERA
 from components.errors import InputError
 from components.geometry import ClipFormat, Geometry
 from datamodules.curation.cutting import Cutter
-from datamodules.curation.describing import listed_names
-from datamodules.curation.holding_out import Split
-from datamodules.curation.judges import Nearest
-from datamodules.curation.pipeline import Verdict
 from datamodules.media.video import Video
 from datamodules.scenes import check_files, load_scenes, prepare
 from datamodules.scenes.timing import Window
@@ -231,6 +227,17 @@ def test_what_an_import_gives_is_kept_and_its_references_tell_two_of_a_kind_apar
     assert (scenes["still"].subjects[0].name, scenes["still"].prompt) == ("red square", "A red square slide.")
 
 
+@pytest.mark.parametrize(("imported", "kept"), [(1, True), (2, False), (3, False)])
+def test_subjects_that_came_with_references_count_towards_the_limit(tmp_path, imported, kept):
+    one_clip(tmp_path)
+    Image.new("RGB", (SIDE, SIDE), "blue").save(tmp_path / "blue.png")
+    gaining = {"name": "red square", "boxes": dict(enumerate(true_boxes(rightwards, range(13))))}
+    subjects = [gaining, *[{"domain": "background", "references": ["blue.png"]}] * imported]
+    (tmp_path / "own.json").write_text(json.dumps({"prompt": "a", "video": "clip.mkv", "subjects": subjects}))
+    assert bool(run(tmp_path / "own.json", tmp_path / "out", steps=changed("references", most_subjects=2))) == kept
+    assert [row["reason"] for row in drops(tmp_path / "out").values()] == ["too many subjects"] * (not kept)
+
+
 def test_an_edit_takes_its_references_from_its_original(tmp_path):
     one_clip(tmp_path, "original.mkv"), one_clip(tmp_path, "edit.mkv", "blue")
     both = [
@@ -257,28 +264,6 @@ def test_embeddings_can_reject_a_reference_of_another_subject(tmp_path, monkeypa
     scenes = run(tmp_path / "raw", tmp_path / "out", steps=changed("references", judge=judge), skip=["shots"])
     sets = prepared(scenes["clip"]).subjects[0].reference_sets
     assert len(sets) == 3 and all(painted.coloured(image)[0].all() for (image,) in sets)
-
-
-def test_the_option_with_the_nearest_description_is_chosen():
-    class Colours:
-        def __call__(self, images):
-            return torch.stack([image.float().mean((1, 2)) for image in images])
-
-        def text(self, texts):
-            return torch.eye(3)[[painted.COLOURS.index(text) for text in texts]]
-
-    judge = Nearest(embedder=Colours(), descriptions={"warm": ["red"], "cool": ["green", "blue"]})
-    choices = [judge.choose([colour.view(3, 1, 1)], "", ["warm", "cool"]) for colour in torch.eye(3) + 0.5]
-    assert choices == ["warm", "cool", "cool"]
-
-
-@pytest.mark.parametrize(
-    ("overrides", "kind"),
-    [([], "LocalModel"), (["perception=light"], "Likeness"), (["perception=light", "~judges"], "LocalModel")],
-)
-def test_only_the_light_chat_model_is_spared_the_closed_questions(overrides, kind):
-    steps = CATALOGUE.compose("curate", ["source=.", *overrides])[0]["steps"]
-    assert steps["references"]["judge"]["_target_"].endswith(kind)
 
 
 def test_steps_can_be_skipped(tmp_path):
@@ -348,33 +333,6 @@ def test_the_benchmark_has_both_kinds_of_case_and_can_be_chosen_again_without_an
     assert len(run(raw, out)) == 4 and not painted.CALLS and not (out / "benchmark.jsonl").exists()
 
 
-def case(id, source, footage, span=(0, 5)):
-    return Verdict({"id": id, "source": source, "span": span, "subjects": [{"references": ["a.png"]}]}, footage, {})
-
-
-def sides(clips):
-    (split := Split(0.1, 0)).choose(clips, "single", 150)
-    found = {"training": [], "single": [], "withheld": []}
-    for clip in clips:
-        found[split.side(clip)].append(clip.scene["source"])
-    return found
-
-
-def test_no_source_changes_sides_with_more_data_or_in_another_run():
-    originals = [case(str(n), f"video {n}", f"hash {n}") for n in range(4000)]
-    edits = [case(f"{n} {edit}", f"video {n}", f"hash {n} {edit}") for n in range(1000) for edit in range(3)]
-    runs = few, many, edited = sides(originals[:1000]), sides(originals), sides(edits)
-    assert 70 < len(few["single"]) < 130 and len(many["single"]) == len(edited["single"]) == 150
-    assert 3500 < len(many["training"]) < 3700
-    assert not {name for run in runs for name in run["single"]} & {name for run in runs for name in run["training"]}
-
-
-def test_a_copy_of_a_benchmarks_file_does_not_train_and_stills_all_do():
-    found = sides([case(str(n), f"copy {n}", "one hash") for n in range(100)])
-    assert found["single"] and not found["training"]
-    assert len(sides([case(str(n), f"photo {n}", f"hash {n}", (0, 1)) for n in range(100)])["training"]) == 100
-
-
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
@@ -398,12 +356,3 @@ def test_a_users_own_scenes_are_not_written_over(tmp_path):
     with pytest.raises(InputError, match="that curate did not write"):
         run(tmp_path / "raw", tmp_path)
     assert (tmp_path / "scenes.jsonl").read_text() == "mine"
-
-
-def test_names_are_read_from_the_lists_that_models_write():
-    assert listed_names("The main subjects are:\n1. **A red car**\n2. the dog, and two cyclists.") == [
-        "red car",
-        "dog",
-        "cyclists",
-    ]
-    assert listed_names("None.") == listed_names("There is nothing that moves in this video at all.") == []

@@ -278,10 +278,9 @@ def test_a_users_option_resolves_through_their_folder(model, pipeline, tmp_path)
 def test_offloading_keeps_one_expert_on_the_device(tmp_path, scenes):
     folder, scene = make_model(tmp_path / "model", SPEC.model_copy(update={"boundary": 0.9})), load_scenes(scenes)[0]
     offloaded, places, counts = Pipeline.from_pretrained(folder, device="cpu", offload=True), {}, []
-    offloaded.turns.device = "the GPU"
     for number, expert in enumerate(offloaded.generator.transformers):
         expert.to = lambda device, number=number: places.update({number: device})
-        expert.register_forward_hook(lambda *_: counts.append([n for n in places if places[n] == "the GPU"]))
+        expert.register_forward_hook(lambda *_: counts.append([n for n in places if places[n] is offloaded.device]))
     assert torch.equal(offloaded(scene).frames, Pipeline.from_pretrained(folder, device="cpu")(scene).frames)
     assert counts == [[0], [0], [1], [1]]
 

@@ -49,16 +49,14 @@ def load_transformer(
     return model.eval().requires_grad_(False)
 
 
-class TakingTurns:
-    """Keeps only the expert that is running on the device. Sampling changes expert once, so this costs two moves."""
+def take_turns(experts: Sequence[nn.Module], device: torch.device) -> None:
+    """Keep only the expert that is running on the device. Sampling changes expert once, so this costs two moves."""
 
-    def __init__(self, experts: Sequence[nn.Module], device: torch.device) -> None:
-        self.experts, self.device = experts, device
-        for expert in experts:
-            expert.register_forward_pre_hook(lambda module, _: self.bring(module))
-
-    def bring(self, expert: nn.Module) -> None:
-        for other in self.experts:
+    def bring(expert: nn.Module, _: object) -> None:
+        for other in experts:
             if other is not expert:
                 other.to("cpu")
-        expert.to(self.device)
+        expert.to(device)
+
+    for expert in experts:
+        expert.register_forward_pre_hook(bring)

@@ -117,6 +117,33 @@ def test_full_range_video_keeps_its_levels(tmp_path):
     assert read_video(tmp_path / "a.mkv").unique().tolist() == [16]
 
 
+def pq(nits):
+    y = (nits / 10_000) ** (1305 / 8192)
+    return ((107 / 128 + 2413 / 128 * y) / (1 + 2392 / 128 * y)) ** (2523 / 32)
+
+
+def hlg(nits):
+    """Exact for greys under 50 nits, on a display of 1,000."""
+    return np.sqrt(3 * (nits / 1000) ** (1 / 1.2))
+
+
+@pytest.mark.parametrize(("code", "curve", "colour"), [(16, pq, (200, 60, 40)), (18, hlg, (128, 128, 128))])
+def test_hdr_video_gives_the_colour_that_it_was_mastered_from(tmp_path, code, curve, colour):
+    """By BT.2087, BT.2100 and BT.2408, which puts white at 203 nits."""
+    to_bt2020 = np.array([[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.0880, 0.8956]])
+    signal = curve(203 * to_bt2020 @ (np.array(colour) / 255) ** 2.4)
+    luma = signal @ [0.2627, 0.6780, 0.0593]
+    levels = 64 + 876 * luma, 512 + 896 * (signal[2] - luma) / 1.8814, 512 + 896 * (signal[0] - luma) / 1.4746
+    tags = {"colorspace": 9, "color_primaries": 9, "color_trc": code, "color_range": 1}
+    with av.open(str(tmp_path / "a.mkv"), "w") as container:
+        stream = container.add_stream("ffv1", 16, width=16, height=16, pix_fmt="yuv420p10le", **tags)
+        frame = av.VideoFrame(16, 16, "yuv420p10le")
+        for plane, level in zip(frame.planes, levels, strict=True):
+            plane.update(np.full(plane.buffer_size // 2, round(level), "<u2").tobytes())
+        container.mux([*stream.encode(frame), *stream.encode(None)])
+    assert np.allclose(as_array(read_video(tmp_path / "a.mkv")), colour, atol=5)
+
+
 def test_an_animated_gif_is_a_video(tmp_path):
     first, *rest = [Image.new("RGB", (8, 8), colour) for colour in COLOURS]
     first.save(tmp_path / "a.gif", save_all=True, append_images=rest, duration=100)

@@ -9,7 +9,7 @@ from pathlib import Path
 import av
 import numpy as np
 from av.container import InputContainer
-from av.video.reformatter import Interpolation, VideoReformatter
+from av.video.reformatter import ColorPrimaries, ColorTrc, Interpolation, VideoReformatter
 from PIL import Image
 
 from components.errors import InputError
@@ -20,6 +20,7 @@ from datamodules.reading import reading
 
 SCALING = Interpolation.AREA.value | Interpolation.ACCURATE_RND.value | Interpolation.FULL_CHR_H_INT.value
 LARGE_FRAME = 2**17  # pixels above which the decoder's scaler saves time
+HDR = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)  # PQ and HLG
 HEIC_BRANDS = ("heic", "heix", "mif1")  # FFmpeg would give one tile of such a photo as the whole
 
 
@@ -35,10 +36,10 @@ class Video:
 
     def frames(self, indices: Sequence[int], target: Size) -> Iterator[Image.Image]:
         """The frames at ascending `indices`, which may repeat, covering `target`. One source frame is held at once."""
-        cover, scaler, done = Cover(self.size, target), VideoReformatter(), 0
+        cover, scaler, mapper, done = Cover(self.size, target), VideoReformatter(), VideoReformatter(), 0
         for index, frame in self._decode(indices[0]):
             if index >= indices[done]:
-                image = cover.image(self._upright(frame, scaler, cover.scale))
+                image = cover.image(self._upright(frame, scaler, mapper, cover.scale))
                 while index >= indices[done]:
                     yield image
                     done += 1
@@ -68,7 +69,9 @@ class Video:
             else:
                 yield int(np.searchsorted(self.stamps, frame.pts)), frame
 
-    def _upright(self, frame: av.VideoFrame, scaler: VideoReformatter, scale: float) -> Image.Image:
+    def _upright(
+        self, frame: av.VideoFrame, scaler: VideoReformatter, mapper: VideoReformatter, scale: float
+    ) -> Image.Image:
         """Large frames shrink to twice the size needed on their way to RGB, which leaves the exact crop little work."""
         shrink = min(1, 2 * scale) if frame.width * frame.height > LARGE_FRAME else 1
         transparent = frame.format.has_palette or any(part.is_alpha for part in frame.format.components)
@@ -80,6 +83,10 @@ class Video:
             src_color_range=frame.color_range,
             interpolation=SCALING,
         )
+        if frame.color_trc in HDR:  # from 8-bit RGB: FFmpeg garbles subsampled chroma on its way to deeper RGB
+            converted = mapper.reformat(
+                converted, dst_color_trc=ColorTrc.BT709, dst_color_primaries=ColorPrimaries.BT709
+            )
         image = Image.fromarray(converted.to_ndarray())
         if transparent:
             image = on_white(image).convert("RGB")

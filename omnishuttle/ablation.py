@@ -18,7 +18,7 @@ from omnishuttle.stages.ingredients import Ingredients
 from omnishuttle.stages.outcome import Outcome, headline, write_board
 from omnishuttle.stages.recipe import plan
 from omnishuttle.stages.sweep import Entry, Sweep
-from omnishuttle.tables import Definition, columns_for, in_papers_metrics, read_tables, slug
+from omnishuttle.tables import Definition, columns_for, in_papers_metrics, lower_is_better, read_tables, slug
 
 OWN_KEYS = ("table", "seeds", "out")
 
@@ -69,6 +69,7 @@ def ablate(
 ) -> bool:
     """Gives whether every row succeeded."""
     tables, cells = plan_cells(config, overrides, catalogue)
+    lower = lower_is_better([cell.entry.recipe for cell in cells], catalogue)
     sweep = Sweep([cell.entry for cell in cells], catalogue, console, slurm)
     sweep.print_plan()
     if config["dry_run"]:
@@ -85,10 +86,10 @@ def ablate(
         runs = [
             Run(cell.row, cell.entry.recipe.config["seed"], o.scores, o.cases, o.videos, o.error) for cell, o in own
         ]
-        recipes, outcomes = [cell.entry.recipe for cell, _ in own], [outcome for _, outcome in own]
+        outcomes = [outcome for _, outcome in own]
         table = in_papers_metrics(table, outcomes)
-        columns = columns_for(table, outcomes, recipes)
-        reports.append(Table(name, table.title, recipes[0].scale, table.paper, columns, table.rows, runs))
+        columns = columns_for(table, outcomes, lower)
+        reports.append(Table(name, table.title, own[0][0].entry.recipe.scale, table.paper, columns, table.rows, runs))
     out = Path(str(config["out"])).expanduser()
     write_report(reports, out, console)
     say(console, f"Open {out / 'report.html'}, or run: tensorboard --logdir {shlex.quote(str(out / 'tensorboard'))}")

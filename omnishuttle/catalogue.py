@@ -87,6 +87,10 @@ class Catalogue:
         config = self.unresolved(f"{group}/{name}")[0][group] if found.defaults_list else found.config
         return dict(OmegaConf.to_container(config))  # type: ignore[arg-type]
 
+    def entries(self, options: Mapping[str, Any], groups: Sequence[str]) -> list[dict[str, Any]]:
+        """The files of the options that are chosen in those groups."""
+        return [self.entry(group, str(options[group].get("name"))) for group in groups]
+
     def factory(self, group: str, option: Option) -> Callable[..., Any]:
         """The option's class with its values bound. Only the option's own file can name the class."""
         values = dict(option)

@@ -21,7 +21,7 @@ from datamodules.scenes import Scene, check_files, load_scenes
 from omnishuttle.catalogue import Catalogue
 from omnishuttle.models.opening import StoredModel, open_model
 from omnishuttle.models.placement import resolve_device
-from omnishuttle.models.spec import GROUPS
+from omnishuttle.models.spec import ENCODERS, GROUPS
 from omnishuttle.own_code import own_code
 from omnishuttle.pipeline import Pipeline, Request, Settings
 from omnishuttle.saying import say
@@ -112,7 +112,7 @@ def _job(config: Mapping[str, Any], catalogue: Catalogue, out: Path) -> Job:
     sources = {key: config.get(key) for key in ("wan", "reference_time", "padding_time")}
     model = open_model(str(config["model"]), **sources)
     described = model.spec.model_dump_json(exclude={"format", "sampler"})  # those two are part of each request
-    code = own_code([catalogue.entry(group, str(getattr(model.spec, group).get("name"))) for group in GROUPS])
+    code = own_code(catalogue.entries(dict(model.spec), [*GROUPS, *ENCODERS]))
     fingerprint = " ".join([described, *code.values(), *(checkpoint.fingerprint() for checkpoint in model.checkpoints)])
     settings = cast(Settings, {key: config.get(key) for key in Settings.__annotations__})
     offload, compile = bool(config.get("offload")), bool(config.get("compile"))
@@ -136,7 +136,9 @@ def _is_finished(path: Path, stamp: str, inputs: set[Path], overwrite: bool) -> 
     comment = video_comment(path) or ""
     if comment != stamp and not overwrite:
         ours = comment.startswith(STAMP.split()[0])
-        origin = "came from another model, scene, seed or settings" if ours else "was not written by generate"
+        origin = (
+            "came from another model or its code, scene, seed or settings" if ours else "was not written by generate"
+        )
         raise InputError(f"{path}: exists, and {origin}; choose another out=, or set overwrite=true")
     return comment == stamp
 

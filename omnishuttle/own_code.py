@@ -3,11 +3,10 @@
 import ast
 import sys
 from collections.abc import Iterator, Mapping
-from importlib.machinery import ModuleSpec
-from importlib.util import find_spec, resolve_name
-from itertools import accumulate
+from importlib.machinery import PathFinder
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from components.errors import InputError
 from datamodules.fingerprints import digest_of
@@ -15,6 +14,11 @@ from datamodules.reading import reading
 
 OURS = {"callbacks", "components", "datamodules", "lightning_modules", "omnishuttle"}  # they go by version numbers
 LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
+
+
+class Module(NamedTuple):
+    name: str
+    file: Path
 
 
 def own_code(config: Any) -> dict[str, str]:
@@ -29,19 +33,15 @@ def check_unedited(code: Mapping[str, str]) -> None:
 
 
 def code_of(target: str) -> str:
-    """Of the file that defines it and all that this imports, apart from libraries. Comments and layout do not count."""
+    """Of the file that defines it and all that this imports, apart from other libraries. Nothing is run."""
     sources: dict[str, str] = {}
-    waiting = [*_parents(target)]
+    waiting = [target]
     while waiting:
-        name = waiting.pop()
-        if name in sources or not (_package(name) == _package(target) or _is_users(_package(name))):
-            continue
-        spec = _find(name)
-        if spec and spec.origin and spec.origin.endswith(".py"):
-            with reading(file := Path(spec.origin), "Python", SyntaxError):
-                tree = ast.parse(file.read_bytes(), file.name)
-            sources[name] = ast.unparse(tree)
-            waiting += (parent for imported in _imports(tree, spec.parent) for parent in _parents(imported))
+        for module in _modules(waiting.pop()):
+            if module.name not in sources and (_package(module.name) == _package(target) or _is_users(module)):
+                tree = _parsed(module.file)
+                sources[module.name] = ast.unparse(tree)
+                waiting += _imports(tree, module)
     return digest_of(sources)
 
 
@@ -58,28 +58,37 @@ def _package(name: str) -> str:
     return name.partition(".")[0]
 
 
-def _parents(name: str) -> Iterator[str]:
-    """`a.b.c` gives `a`, `a.b` and itself. Any of them may be a module."""
-    return accumulate(name.split("."), "{}.{}".format)
+def _modules(name: str) -> Iterator[Module]:
+    """The source files along a dotted name. `find_spec` alone would import all but the last."""
+    parts = name.split(".")
+    spec = find_spec(parts[0]) if parts[0] not in ("", "__main__", *OURS, *sys.stdlib_module_names) else None
+    for depth in range(1, len(parts) + 1):
+        if spec and spec.origin and spec.origin.endswith(".py"):
+            yield Module(".".join(parts[:depth]), Path(spec.origin))
+        if not (spec and spec.submodule_search_locations) or depth == len(parts):
+            return
+        spec = PathFinder.find_spec(parts[depth], list(spec.submodule_search_locations))
 
 
-def _find(name: str) -> ModuleSpec | None:
-    try:
-        return find_spec(name)
-    except Exception:  # it imports the parents, whose faults are reported when the class is built
-        return None
+def _is_users(module: Module) -> bool:
+    return LIBRARY_FOLDERS.isdisjoint(module.file.parts)
 
 
-def _is_users(package: str) -> bool:
-    spec = None if package in OURS or package in sys.stdlib_module_names else _find(package)
-    places = [spec.origin, *(spec.submodule_search_locations or ())] if spec else []
-    return any(LIBRARY_FOLDERS.isdisjoint(Path(place).parts) for place in places if place)
+def _parsed(file: Path) -> ast.AST:
+    """Less its comments and docstrings."""
+    with reading(file, "Python", SyntaxError):
+        tree = ast.parse(file.read_bytes(), file.name)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node) is not None:
+            del node.body[0]
+    return tree
 
 
-def _imports(tree: ast.AST, package: str | None) -> Iterator[str]:
+def _imports(tree: ast.AST, module: Module) -> Iterator[str]:
+    parts = module.name.split(".") + [""] * (module.file.name == "__init__.py")
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and (package or not node.level):
-            module = resolve_name("." * node.level + (node.module or ""), package)
-            yield from (f"{module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            start = [*(parts[: -node.level] if node.level else ()), *filter(None, [node.module])]
+            yield from (".".join([*start, alias.name]) for alias in node.names)

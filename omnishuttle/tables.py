@@ -84,15 +84,18 @@ def in_papers_metrics(table: Definition, outcomes: list[Outcome]) -> Definition:
     return table.model_copy(update={"columns": columns, "rows": rows})
 
 
-def columns_for(table: Definition, outcomes: list[Outcome], recipes: Sequence[Recipe]) -> list[Column]:
+def columns_for(table: Definition, outcomes: list[Outcome], lower: set[str]) -> list[Column]:
     """Data that has none of the table's metrics, as at paper scale, is shown by its own."""
-    headings, own, lower = table.columns, headline(outcomes), lower_is_better(recipes)
+    headings, own = table.columns, headline(outcomes)
     if own and not any(heading.metric.partition("/")[0] in own for heading in headings):
         headings = [Heading(name) for name in own]
     return [Column(h.metric, h.metric.partition("/")[0] not in lower, h.paper_metric) for h in headings]
 
 
-def lower_is_better(recipes: Sequence[Recipe]) -> set[str]:
-    stages = (stage for recipe in recipes for stage in recipe.scores)
-    metrics = build_metrics({name: own for stage in stages for name, own in stage.settings.get("metrics", {}).items()})
+def lower_is_better(recipes: Sequence[Recipe], catalogue: Catalogue) -> set[str]:
+    """Each metric is asked. So are the default data's, since a column may only quote a paper's figure."""
+    configs = catalogue.compose("train", only=("data",))[0]["data"]["metrics"]
+    for stage in (stage for recipe in recipes for stage in recipe.scores):
+        configs |= stage.settings.get("metrics", {})
+    metrics = build_metrics(configs)
     return {"seconds_per_step", *(name for name, metric in metrics.items() if not metric.higher_is_better)}

@@ -17,7 +17,7 @@ from omnishuttle.stages.assembly import Assembly
 from omnishuttle.stages.ingredients import Ingredients
 from omnishuttle.stages.outcome import Outcome
 from omnishuttle.stages.recipe import plan
-from omnishuttle.tables import columns_for, read_tables
+from omnishuttle.tables import columns_for, lower_is_better, read_tables
 
 EXTENSION = Path(__file__).parent.parent / "examples" / "extension"
 ROWS = {
@@ -83,11 +83,19 @@ def test_each_metric_says_which_way_is_better():
     recipe = plan([*QUICK, own, "test.probes=true"], Ingredients(Catalogue()))
 
     def lower(*measured):
-        columns = columns_for(table, [Outcome(dict.fromkeys(measured, 1), {}, {})], [recipe])
+        columns = columns_for(
+            table, [Outcome(dict.fromkeys(measured, 1), {}, {})], lower_is_better([recipe], Catalogue())
+        )
         return [column.metric for column in columns if not column.higher_is_better]
 
     assert lower("identity") == ["epe", "seconds_per_step"]
     assert lower("drift", "epe_without_tracks", "hue_similarity") == ["drift", "epe_without_tracks"]
+
+
+def test_a_mistyped_metric_is_refused_before_anything_trains(tmp_path):
+    with pytest.raises(InputError, match=r"metrics\.epe: .*camra"):
+        ablate(*arguments(tmp_path, "layout", "+data.metrics.epe.camra=true"), Catalogue(), console())
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_dry_run_prints_the_plan_and_writes_nothing(tmp_path):

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from small import QUICK
 from test_generate import edit, make_model
+from test_stages import write_scenes
 
 from components.errors import InputError
 from components.perception import Perception
@@ -16,6 +17,7 @@ from omnishuttle.curation.work import build_pipeline
 from omnishuttle.evaluation.provenance import describe
 from omnishuttle.generation import generate_scenes
 from omnishuttle.own_code import own_code
+from omnishuttle.stages.caching import cache_of, with_cache
 from omnishuttle.stages.ingredients import Ingredients
 from omnishuttle.stages.job import Job
 from omnishuttle.stages.ranks import Ranks
@@ -47,13 +49,13 @@ def test_a_class_is_known_by_all_the_code_that_it_imports_and_by_nothing_else(wr
     write("lab/__init__.py", "from .rope import Mine")
     write(
         "lab/rope.py",
-        "import torch\nfrom lab_numbers import GAP\nclass Mine:\n    def f(self):\n        from . import late",
+        "import torch\nfrom lab_numbers import GAP\nclass Mine:\n    def f(self):\n        from .late import A",
     )
-    write("lab/late.py", "A = 1"), write("lab/unused.py", "A = 1"), write("lab_numbers.py", "GAP = 2")
+    write("lab/late.py", "raise SystemExit"), write("lab/unused.py", "A = 1"), write("lab_numbers.py", "GAP = 2")
     config = {"rope": {"_target_": "lab.Mine"}, "mot": {"_target_": "components.mot.Shared"}}
     seen = [own_code(config)]
     assert [*seen[0]] == ["lab.Mine"]
-    write("lab_numbers.py", "# a comment\nGAP = (2)\n"), write("lab/unused.py", "A = 2")
+    write("lab_numbers.py", "'About it.'\nGAP = (2)  # why\n"), write("lab/unused.py", "A = 2")
     assert own_code(config) == seen[0]
     for name, text in {"lab_numbers.py": "GAP = 3", "lab/late.py": "A = 2", "lab/rope.py": "class Mine: ..."}.items():
         write(name, text)
@@ -92,6 +94,19 @@ def test_an_edited_metric_scores_again_and_trains_nothing(write):
     (old_keys, old_record), (new_keys, new_record) = names(0), names(1)
     assert old_keys[:-1] == new_keys[:-1] and old_keys[-1] != new_keys[-1]
     assert old_record != new_record
+
+
+def test_an_edited_reader_of_scenes_fills_a_cache_of_its_own(write, tmp_path):
+    source = "from datamodules.scene_files import SceneFiles\nclass Mine(SceneFiles):\n    number = "
+    data = ["data=scenes", f"data.path={write_scenes(tmp_path / 'data')}", "data.videos.scenes._target_=my_data.Mine"]
+    caches = []
+    for number in (0, 1):
+        write("my_data.py", f"{source}{number}")
+        recipe = plan([*QUICK, *data, "lirm=none", f"store={tmp_path}/store"], Ingredients(Catalogue()))
+        store, run = Store.of(recipe.config), recipe.config["run"]
+        filling, _ = with_cache(Job(recipe.generator[0], store, Catalogue(), run, {}, recipe.validation))
+        caches.append(cache_of(filling, filling.stage))
+    assert caches[0].receipt != caches[1].receipt and caches[0].codec != caches[1].codec
 
 
 def test_an_edited_step_curates_again(write, tmp_path):

@@ -75,7 +75,8 @@ def _in_srgb(image: Image.Image) -> Image.Image:
     """A profile that is damaged, or is for other channels, is passed over, as browsers do."""
     if profile := image.info.get("icc_profile"):
         with suppress(ImageCms.PyCMSError):
-            source, mode = (image, "RGB") if image.mode == "CMYK" else (_rgba(image), "RGBA")
+            own_channels = image.mode in ("CMYK", "L") and not image.has_transparency_data
+            source, mode = (image, "RGB") if own_channels else (_rgba(image), "RGBA")
             target = ImageCms.createProfile("sRGB")
             image = ImageCms.profileToProfile(source, io.BytesIO(profile), target, outputMode=mode) or image
     return _rgba(image)

@@ -22,6 +22,7 @@ from omnishuttle.curation.gathering import gather
 from omnishuttle.curation.page import print_summary, write_page
 from omnishuttle.curation.settings import SUMMARY, WORK, Settings
 from omnishuttle.curation.work import Worker, build_pipeline, entries
+from omnishuttle.own_code import own_code
 from omnishuttle.saying import say
 from omnishuttle.stages.arrays import Array, run_array
 
@@ -38,6 +39,7 @@ def run(settings: Settings, console: Console, slurm: dict[str, Any] | None) -> b
         say(console, f"{name}: does not run ({why})")
     last = json.loads((out / SUMMARY).read_bytes()) if (out / SUMMARY).exists() else {"round": 0}
     identity = {"pipeline": [VERSION, key], "ids": ids.stem, "files": stamp(settings), "round": last["round"] + 1}
+    identity["code"] = own_code(settings.running)
     array = Array(count, partial(Worker, settings, ids))
     result = run_array("curate", identity, array, out / WORK, console, slurm, settings.run)
     if result is None:

@@ -19,6 +19,7 @@ from datamodules.fingerprints import content_hash, digest_of
 from datamodules.media import read_image
 from datamodules.progress import tracked
 from datamodules.scenes import Scene
+from omnishuttle.own_code import own_code
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
 INSTRUCTION = "Show this {subject} as it should look in the following scene, and keep what marks it out. {prompt}"
@@ -47,13 +48,14 @@ def needing_edits(scenes: Sequence[Scene], skip_tag: str | None) -> list[Scene]:
 
 def make_edits(editor: Any, scenes: Sequence[Scene], folder: Path) -> None:
     """Each subject's first reference. A scene is edited again only if it or the editor has changed."""
+    maker = [editor.describe(), own_code({"_target_": type(editor).__module__})]
     for scene in tracked(scenes, "Editing references"):
         requests = {
             index: (s.references[0], INSTRUCTION.format(subject=search_name(s.name, s.domain), prompt=scene.prompt))
             for index, s in enumerate(scene.subjects)
             if s.references
         }
-        stamp = digest_of(1, editor.describe(), [(n, content_hash(path), text) for n, (path, text) in requests.items()])
+        stamp = digest_of(1, maker, [(n, content_hash(path), text) for n, (path, text) in requests.items()])
         if (own := folder / scene.id / STAMP).is_file() and own.read_text() == stamp:
             continue
         with atomic_path(folder / scene.id) as draft:

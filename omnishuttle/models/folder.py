@@ -12,7 +12,7 @@ from components.weights.repository import Repository, anchored
 from components.weights.wan import SIZES, positive
 from datamodules.reading import located
 from datamodules.scenes.messages import validated
-from omnishuttle.models.spec import ModelSpec
+from omnishuttle.models.spec import ENCODERS, ModelSpec
 
 CONFIG = "config.json"
 VERSION = ModelSpec.model_fields["version"].default
@@ -32,7 +32,7 @@ def weight_files(spec: ModelSpec) -> tuple[str, ...]:
 
 def with_encoders_from(spec: ModelSpec, source: str | None = None) -> ModelSpec:
     """Point the encoders that have weights at `source`, or else at their own, in a form that works from any folder."""
-    options = {group: getattr(spec, group) for group in ("codec", "text_encoder")}
+    options = {group: getattr(spec, group) for group in ENCODERS}
     moved = {
         group: {**option, "source": anchored(source or str(option["source"]))}
         for group, option in options.items()

@@ -13,6 +13,7 @@ from components.wan.shape import WanShape
 from omnishuttle.catalogue import Catalogue, Option
 
 GROUPS = ("mot", "rope", "binding", "injection", "layout")
+ENCODERS = ("codec", "text_encoder")
 PLAIN_WAN: dict[str, Any] = {
     "mot": {"name": "shared"},
     "rope": {"name": "temporal_concat"},

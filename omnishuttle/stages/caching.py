@@ -17,7 +17,8 @@ from datamodules.mixture import Draws
 from datamodules.preferences.cached import CachedPairs
 from datamodules.scene_files import SceneFiles, SetAside
 from datamodules.shards import Unusable
-from omnishuttle.models.spec import PLAIN_WAN
+from omnishuttle.models.spec import ENCODERS, PLAIN_WAN
+from omnishuttle.own_code import own_code
 from omnishuttle.stages.assembly import Assembly
 from omnishuttle.stages.job import Array, Job
 from omnishuttle.stages.preferences import pair_examples
@@ -46,6 +47,8 @@ def with_cache(job: Job) -> list[Job]:
         "test": job.validation["test"],
         "cases": job.validation_cases,
     }
+    if code := own_code([own, job.catalogue.entries(own["model"], ENCODERS)]):
+        own["code"] = code
     parents = {role: parent for role, parent in stage.parents.items() if role == "pairs"}
     filling = replace(job, stage=Stage(f"cache_{settings['draws']}", "cache", own, parents), boards=[])
     array = Array(own["samples"], partial(Filler.on, filling), SAMPLES_PER_TASK)
@@ -54,7 +57,8 @@ def with_cache(job: Job) -> list[Job]:
 
 def cache_of(job: Job, stage: Stage) -> Cache:
     model, weights = stage.settings["model"], stage.settings.get("encoders", {})
-    codec, text = (digest_of(determinants(model[group]), weights.get(group)) for group in ("codec", "text_encoder"))
+    code = stage.settings.get("code", {}).values()
+    codec, text = (digest_of(determinants(model[group]), weights.get(group), *code) for group in ENCODERS)
     return Cache(job.store.cache, codec, text, job.store[stage].path)
 
 

@@ -24,7 +24,7 @@ from datamodules.scenes.messages import validated
 from omnishuttle.catalogue import Catalogue, Option, as_option
 from omnishuttle.models.folder import StoredModel, with_encoders_from
 from omnishuttle.models.limits import check_scene
-from omnishuttle.models.spec import GROUPS, ModelSpec
+from omnishuttle.models.spec import ENCODERS, GROUPS, ModelSpec
 from omnishuttle.own_code import own_code
 from omnishuttle.stages.assembly import open_source
 from omnishuttle.stages.local import cores
@@ -83,7 +83,7 @@ class Ingredients:
             encoder = self.catalogue.factory(group, option)() if is_local(option["source"]) else None
             return encoder.fingerprint() if isinstance(encoder, Pretrained) else option["source"]
 
-        options = {"codec": spec.codec, "text_encoder": spec.text_encoder}
+        options = {group: getattr(spec, group) for group in ENCODERS}
         return {
             group: self.once([group, option], partial(fingerprint, group, option))
             for group, option in options.items()
@@ -93,8 +93,8 @@ class Ingredients:
     def code(self, settings: dict[str, Any]) -> dict[str, str]:
         """The user's own classes among a stage's options, data and metrics."""
         options = settings.get("model", {}) | settings
-        names = [(group, options[group]["name"]) for group in (*GROUPS, "ccl", "lirm") if group in options]
-        return own_code([settings, *(self.once(name, partial(self.catalogue.entry, *name)) for name in names)])
+        chosen = {group: options[group] for group in (*GROUPS, *ENCODERS, "ccl", "lirm") if group in options}
+        return own_code([settings, self.once(chosen, lambda: self.catalogue.entries(chosen, [*chosen]))])
 
     def base(self, source: str, spec: ModelSpec) -> dict[str, Any]:
         """Wan's weights. A hub model is known by its id, so that a plan can be made without downloading it."""

@@ -56,7 +56,8 @@ def story(tmp_path_factory):
         keys = jobs_in(killed, "submitted")
         pretrain, cancelled, _, _, interrupted, _, _, failing, _, _ = keys
         again = start("again", *sweep)
-        other = start("other", "train", "out=other", "store=store", *ZERO3, *TWO_RANKS, "--multirun")
+        slow_data = "data.videos.originals._target_=hazards.Slow"
+        other = start("other", "train", "out=other", "store=store", slow_data, *ZERO3, *TWO_RANKS, "--multirun")
         for command in (again, other):
             command.until(lambda command=command: SUBMITTED in command.output, "finding the jobs")
 

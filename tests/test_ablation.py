@@ -158,7 +158,8 @@ def test_paper_scale_recipes_have_the_papers_settings_and_build_on_the_meta_devi
     for name in ("uno", "nano_consistent", "echo_4o", "musar", "phantom", "opens2v", "ditto_originals", "ditto_edited"):
         (tmp_path / name).symlink_to(scenes.parent)
     data = f"data.root={tmp_path}" if experiment == "domainshuttle" else f"data.path={scenes}"
-    recipe = plan(["scale=paper", f"experiment={experiment}", data], Ingredients(Catalogue(), download=False))
+    overrides = ["scale=paper", f"experiment={experiment}", data, f"store={tmp_path}/store"]
+    recipe = plan(overrides, Ingredients(Catalogue(), download=False))
     trained = [stage.settings for stage in recipe.stages if stage.steps]
     assert [(s["draws"], s["optimisation"]["steps"], s["batch"], s["optimisation"]["lr"]) for s in trained] == stages
     assert recipe.choices["strategy"] == "zero3"

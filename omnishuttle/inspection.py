@@ -109,10 +109,10 @@ def _keys(values: Tensor) -> dict[int, list[float] | None]:
 
 def _contact_sheet(clip: Clip) -> Image.Image:
     """The references, then evenly spaced frames with the controls on them."""
-    format = clip.format
+    format, blank = clip.format, backdrop(clip)
     tiles = []
     for index in torch.linspace(0, format.frames - 1, min(format.frames, SHEET_FRAMES)).round().int().tolist():
-        tile = controlled_frame(backdrop(clip) if clip.video is None else clip.video[index], clip, index)
+        tile = controlled_frame(blank if clip.video is None else clip.video[index], clip, index)
         tile.thumbnail((SHEET_TILE, SHEET_TILE))
         ImageDraw.Draw(tile).text((4, 2), str(index), fill="white", stroke_width=1, stroke_fill="black", font_size=14)
         tiles.append(tile)

@@ -11,7 +11,6 @@ from components.errors import InputError
 from components.flow import NoiseLevels
 from components.metrics.scoring import by_metric
 from components.seeding import derive_seed
-from components.weights import Checkpoint, load_weights
 from datamodules.mixture import Mixture
 from datamodules.preferences.edited import EDITS, EditedPairs
 from datamodules.preferences.generated import GeneratedPairs, Ranking
@@ -19,7 +18,8 @@ from datamodules.preferences.pairs import PairExamples, PairSource, collate_pair
 from lightning_modules.reward_model import pair_rewards
 from omnishuttle.evaluation.choosing import build_metrics
 from omnishuttle.stages.assembly import Assembly
-from omnishuttle.stages.job import WEIGHTS, Job
+from omnishuttle.stages.job import Job
+from omnishuttle.stages.networks import trained_reward_model
 from omnishuttle.stages.ranks import Ranks
 from omnishuttle.stages.reporting import Progress
 from omnishuttle.stages.sampling import stored_generator, write_scores
@@ -75,8 +75,7 @@ def score_reward_model(job: Job, ranks: Ranks, result: Path) -> None:
     """Each held-out pair is judged once in each range of sigma, and is right if its winner gets more."""
     trained = job.stage.parents["reward_model"]
     assembly, batch = Assembly(trained.settings, job.catalogue), job.run["micro_batch"]
-    network, test = assembly.reward_network().to(ranks.device), assembly.source(job.settings["test"])
-    load_weights(network, Checkpoint.of_file(job.result_of("reward_model") / WEIGHTS))
+    network, test = trained_reward_model(job).to(ranks.device), assembly.source(job.settings["test"])
     assembly.conditioner.to(ranks.device)
     sources: list[PairSource] = [EditedPairs(test, kind) for kind in job.settings["edits"]]
     if "pairs" in trained.parents:
